@@ -1,0 +1,96 @@
+"""`manifest.json`: what a dataset was made with, and what it holds."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from cimnli.datasets.scenes import Size
+from cimnli.errors import CimnliError, first_problem
+
+FORMAT_VERSION = 1
+DEFAULT_FOLDER = Path("data/cim-nli")
+MANIFEST = "manifest.json"
+CHECKSUMS = "checksums.sha256"
+RECORD_FILES = ("scenes.jsonl", "instructions.jsonl", "questions.jsonl")
+
+
+class Settings(BaseModel):
+    """What all the splits of one folder share."""
+
+    size: Size
+    quality: str
+    generator: int  # rises whenever a seed would give other records
+    renderer: str
+    clevr_scenes: str | None = None  # SHA-256 of the scenes that were imported
+    official_images: bool = False
+
+
+class Counts(BaseModel):
+    sources: int
+    instructions: int
+    questions: int
+    rendered_sources: int  # the first so many sources have images and masks,
+    rendered_targets: int  # and so have the targets of the first so many instructions
+
+
+class Contents(BaseModel):
+    counts: Counts
+    fingerprint: str
+    checksums: str  # SHA-256 of the split's checksum file
+
+
+class SplitEntry(BaseModel):
+    objects: tuple[int, int]
+    question_scenes: int  # the first so many sources have questions
+    contents: Contents | None = None  # None until the split's first run has finished
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    seed: int
+    settings: Settings
+    versions: dict[str, str] = {}
+    splits: dict[str, SplitEntry] = {}
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise CimnliError(f"{folder} is not a dataset: it has no {MANIFEST}. Make one with generate-dataset.")
+    try:
+        record = json.loads(path.read_bytes())
+        version = record.get("format_version") if isinstance(record, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise CimnliError(f"{folder} has format version {version}, newer than this cimnli reads. Upgrade cimnli.")
+        return Manifest.model_validate(record)
+    except ValueError as error:
+        problem = first_problem(error) if isinstance(error, ValidationError) else error
+        raise CimnliError(f"{path} is not a cimnli manifest ({problem}). Choose another folder.") from None
+
+
+def fingerprint(settings: Settings, hashes: Mapping[str, str]) -> str:
+    """Covers the records and how they are drawn, but no pixels, which may differ between machines."""
+    drawn = [*settings.size, settings.quality, settings.renderer, settings.official_images]
+    return hashlib.sha256(json.dumps([*drawn, *(hashes[name] for name in RECORD_FILES)]).encode()).hexdigest()
+
+
+def image_file(scene_id: str) -> str:
+    return f"images/{scene_id}.png"
+
+
+def mask_file(scene_id: str) -> str:
+    return f"masks/{scene_id}.png"
+
+
+def format_checksums(hashes: Mapping[str, str]) -> str:
+    """As `sha256sum` writes them."""
+    return "".join(f"{hashes[name]}  {name}\n" for name in sorted(hashes))
+
+
+def read_checksums(split_folder: Path) -> dict[str, str]:
+    path = split_folder / CHECKSUMS
+    lines = path.read_text("utf-8").splitlines() if path.exists() else []
+    return {name: digest for digest, _, name in (line.partition("  ") for line in lines)}

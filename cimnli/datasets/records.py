@@ -1,0 +1,25 @@
+"""Instructions and questions, as the lines of their files."""
+
+from typing import Literal
+
+from cimnli.datasets.programs import Program
+from cimnli.datasets.scenes import Record
+
+
+class Instruction(Record):
+    id: str
+    text: str
+    operation: Literal["add", "remove", "change"]
+    hops: int
+    source: str
+    target: str
+    program: Program
+    direct_text: str | None  # the same edit with the fewest hops; None where the object has no name of its own
+
+
+class Question(Record):
+    id: str
+    scene: str
+    text: str
+    answer: str
+    program: Program

@@ -1,0 +1,72 @@
+"""The attributes, values, relations and verbs of the domain, read from `vocabulary.toml`."""
+
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Term(_Entry):
+    words: tuple[str, ...]
+    heard: tuple[str, ...] = ()
+
+
+class Value(Term):
+    look: dict[str, Any]
+
+
+class Attribute(Term):
+    values: dict[str, Value]
+    changes: tuple[str, ...]
+
+
+class Relation(Term):
+    direction: tuple[float, float, float]
+
+
+class Look(_Entry):
+    """What an object's attributes amount to for a renderer."""
+
+    scale: float
+    rgb: tuple[int, int, int]
+    reflective: bool
+    corner: float
+    rim: float
+
+
+class _Vocabulary(_Entry):
+    nouns: tuple[str, ...]
+    attributes: dict[str, Attribute]
+    relations: dict[str, Relation]
+    verbs: dict[str, dict[str, tuple[str, ...]]]
+
+
+_VOCABULARY = _Vocabulary(**tomllib.loads((files(__package__) / "vocabulary.toml").read_text("utf-8")))
+
+NOUNS = _VOCABULARY.nouns
+ATTRIBUTES = _VOCABULARY.attributes
+RELATIONS = _VOCABULARY.relations
+VERBS = _VOCABULARY.verbs
+NOUN_ATTRIBUTE = list(ATTRIBUTES)[-1]
+ATTRIBUTE_OF = {value: name for name, attribute in ATTRIBUTES.items() for value in attribute.values}
+CONCEPTS = tuple(ATTRIBUTE_OF)
+
+
+def value_entry(value: str) -> Value:
+    return ATTRIBUTES[ATTRIBUTE_OF[value]].values[value]
+
+
+def look_of(attributes: Mapping[str, str]) -> Look:
+    return _look_of(tuple(attributes.values()))
+
+
+@cache
+def _look_of(values: tuple[str, ...]) -> Look:
+    return Look(**{key: part for value in values for key, part in value_entry(value).look.items()})

@@ -1,0 +1,1 @@
+"""Making CIM-NLI: scenes, instructions and questions as records, then their images."""

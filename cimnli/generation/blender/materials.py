@@ -1,0 +1,40 @@
+"""CLEVR's two surfaces. Both take their colour from the object, so no shader is compiled twice."""
+
+from typing import Any
+
+import bpy
+
+
+def surface(reflective: bool) -> bpy.types.Material:
+    material = bpy.data.materials.new("surface")
+    material.use_nodes = True
+    tree = material.node_tree
+    tree.nodes.clear()
+
+    def node(kind: str, inputs: dict[str | int, Any], **properties: str) -> Any:
+        made = tree.nodes.new(f"ShaderNode{kind}")
+        for name, setting in properties.items():
+            setattr(made, name, setting)
+        for key, value in inputs.items():
+            if isinstance(value, bpy.types.NodeSocket):
+                tree.links.new(value, made.inputs[key])
+            else:
+                made.inputs[key].default_value = value
+        return made.outputs[0] if made.outputs else None
+
+    def mix(share: Any, base: Any, other: Any) -> Any:
+        return node("MixShader", {0: share, 1: base, 2: other})
+
+    def gloss(tint: Any, roughness: float, anisotropy: float, distribution: str) -> Any:
+        inputs: dict[str | int, Any] = {"Color": tint, "Roughness": roughness, "Anisotropy": anisotropy}
+        return node("BsdfAnisotropic", inputs, distribution=distribution)
+
+    color = tree.nodes.new("ShaderNodeObjectInfo").outputs["Color"]
+    if reflective:
+        shader = mix(0.6, gloss(color, 0.447, 0.25, "GGX"), gloss(color, 0.1, 0.25, "GGX"))
+    else:
+        sheen = node("BsdfSheen", {"Color": color, "Roughness": 0.6}, distribution="ASHIKHMIN")
+        body = mix(node("Fresnel", {"IOR": 1.4}), node("BsdfDiffuse", {"Color": color}), sheen)
+        shader = mix(node("Fresnel", {"IOR": 1.2}), body, gloss((0.8, 0.8, 0.8, 1), 0.59, 0, "BECKMANN"))
+    node("OutputMaterial", {"Surface": shader})
+    return material

@@ -1,0 +1,71 @@
+"""CLEVR's studio, built once and rearranged for each scene."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import bpy
+from mathutils import Vector as Direction
+
+from cimnli.datasets.scenes import Solid, Stage, Vector
+from cimnli.generation import rig
+from cimnli.generation.blender import materials, meshes
+from cimnli.generation.camera import LENS_MM, SENSOR_MM
+
+
+class Studio:
+    def __init__(self) -> None:
+        bpy.ops.wm.read_factory_settings(use_empty=True)
+        self.scene = bpy.context.scene
+        self.camera = self.scene.camera = self.link(bpy.data.cameras.new("camera"))
+        self.camera.data.lens, self.camera.data.sensor_width = LENS_MM, SENSOR_MM
+        self.camera.data.sensor_fit = "HORIZONTAL"
+        self.link(meshes.ground()).rotation_euler = (0, 0, meshes.GROUND_TURN)
+
+        sun = self.link(bpy.data.lights.new("sun", "SUN"))
+        sun.data.energy, sun.data.angle = rig.SUN_STRENGTH, rig.SUN_ANGLE
+        sun.rotation_euler = _facing(Direction(rig.SUN_DIRECTION))
+        self._lamps = {}
+        for name, lamp in rig.LAMPS.items():
+            light = bpy.data.lights.new(name, "AREA")
+            light.energy, light.size, light.color = lamp.watts, lamp.side, lamp.color
+            self._lamps[name] = self.link(light)
+
+        self._surfaces = {reflective: materials.surface(reflective) for reflective in (False, True)}
+        self._meshes: dict[tuple[float, float, bool], bpy.types.Mesh] = {}
+        self._objects: list[bpy.types.Object] = []
+
+    def link(self, data: Any) -> bpy.types.Object:
+        made = bpy.data.objects.new(data.name, data)
+        self.scene.collection.objects.link(made)
+        return made
+
+    def arrange(self, stage: Stage, solids: Sequence[Solid]) -> None:
+        _aim(self.camera, stage.camera)
+        for name, position in stage.lights.items():
+            _aim(self._lamps[name], position)
+        self.scene.cycles.seed = stage.seed
+        for old in self._objects:
+            bpy.data.objects.remove(old)
+        self._objects = [self._place(solid, label) for label, solid in enumerate(solids, 1)]
+
+    def _place(self, solid: Solid, label: int) -> bpy.types.Object:
+        look = solid.look
+        key = (look.corner, look.rim, look.reflective)
+        if key not in self._meshes:
+            self._meshes[key] = meshes.rounded_box(look.corner, look.rim)
+            self._meshes[key].materials.append(self._surfaces[look.reflective])
+        placed = self.link(self._meshes[key])
+        placed.location, placed.scale = solid.position, (look.scale,) * 3
+        placed.rotation_euler = (0, 0, solid.rotation)
+        placed.color = (*(channel / 255 for channel in look.rgb), 1)
+        placed.pass_index = label
+        return placed
+
+
+def _facing(direction: Direction) -> Any:
+    return direction.to_track_quat("-Z", "Y").to_euler()
+
+
+def _aim(thing: bpy.types.Object, position: Vector) -> None:
+    thing.location = position
+    thing.rotation_euler = _facing(-Direction(position))

@@ -1,0 +1,39 @@
+"""The pinhole camera. Element-wise arithmetic only: BLAS rounds differently from machine to machine."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cimnli.datasets.scenes import Size, Vector
+
+LENS_MM = 35.0
+SENSOR_MM = 32.0
+
+Floats = NDArray[np.float64]
+
+
+class Camera:
+    """At `position`, looking at the origin with z up. The sensor spans the image's width."""
+
+    def __init__(self, position: Vector, size: Size) -> None:
+        x, y, z = position
+        ground, distance = math.sqrt(x * x + y * y), math.sqrt(x * x + y * y + z * z)
+        self.position = position
+        self.size = size
+        self.focal = size[0] * LENS_MM / SENSOR_MM  # in pixels
+        self.forward = (-x / distance, -y / distance, -z / distance)
+        self.right = (-y / ground, x / ground, 0.0)
+        self.down = (x * z / (ground * distance), y * z / (ground * distance), -ground / distance)
+
+    def project(self, point: Vector) -> Vector:
+        """Column and row from the top left corner, and depth along the view axis."""
+        x, y, z = (p - c for p, c in zip(point, self.position, strict=True))
+        across, down, depth = (x * a + y * b + z * c for a, b, c in (self.right, self.down, self.forward))
+        return self.size[0] / 2 + self.focal * across / depth, self.size[1] / 2 + self.focal * down / depth, depth
+
+    def rays(self, columns: Floats, rows: Floats) -> tuple[Floats, Floats, Floats]:
+        """x, y and z of the rays through image points, scaled so that one step is one unit of depth."""
+        u, v = (columns - self.size[0] / 2) / self.focal, (rows - self.size[1] / 2) / self.focal
+        x, y, z = (f + u * r + v * d for f, r, d in zip(self.forward, self.right, self.down, strict=True))
+        return x, y, z

@@ -1,0 +1,88 @@
+"""Where objects may stand: CLEVR's spacing, no intersections, and every object in view."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from random import Random
+
+import numpy as np
+
+from cimnli.datasets.scenes import Size, Solid, Vector, offset_along
+from cimnli.datasets.vocabulary import ATTRIBUTES, RELATIONS, look_of
+from cimnli.errors import CimnliError
+from cimnli.generation.raycast import cast_mask
+
+EXTENT = 3.0  # x and y lie within ±EXTENT
+VISIBILITY_SIZE: Size = (320, 240)
+MIN_VISIBLE_PIXELS = 200
+# Visibility counts only the rows that a 3:2 image shows, so that one layout serves every allowed size.
+_ROWS_IN_VIEW = slice(13, 227)
+# From this many objects on, all are small and stand closer, as in the paper's CIM-NLI-LARGE.
+CROWDED = 12
+
+_LAYOUT_TRIES = 2000
+_SPOT_TRIES = 60
+
+
+def sample_layout(count: int, camera: Vector, rng: Random) -> list[Solid]:
+    for _ in range(_LAYOUT_TRIES):
+        solids: list[Solid] = []
+        for index in range(count):
+            attributes = sample_attributes(rng, crowded=count >= CROWDED)
+            spots = (sample_spot(index, attributes, rng) for _ in range(_SPOT_TRIES))
+            placed = next((spot for spot in spots if has_room(spot, solids, count)), None)
+            if placed is None:
+                break
+            solids.append(placed)
+        if len(solids) == count and all_visible(solids, camera):
+            return solids
+    raise CimnliError(f"Could not place {count} objects apart and in view; ask for fewer objects.")
+
+
+def sample_attributes(rng: Random, *, crowded: bool = False) -> dict[str, str]:
+    attributes = {}
+    for name, attribute in ATTRIBUTES.items():
+        scales = {value: entry.look.get("scale", 0) for value, entry in attribute.values.items()}
+        attributes[name] = rng.choice([v for v in scales if not crowded or scales[v] == min(scales.values())])
+    return attributes
+
+
+def sample_spot(object_id: int, attributes: Mapping[str, str], rng: Random) -> Solid:
+    x, y, rotation = (round(rng.uniform(*span), 4) for span in [(-EXTENT, EXTENT), (-EXTENT, EXTENT), (0, 360)])
+    return standing(object_id, attributes, x, y, rotation)
+
+
+def standing(object_id: int, attributes: Mapping[str, str], x: float, y: float, rotation: float) -> Solid:
+    position = (x, y, look_of(attributes).scale)
+    return Solid(id=object_id, attributes=dict(attributes), position=position, rotation=rotation)
+
+
+def has_room(solid: Solid, others: Iterable[Solid], count: int) -> bool:
+    """Whether it keeps its distance in a scene of `count` objects, and every relation is clear-cut."""
+    margin = 0.25 if count >= CROWDED else 0.4
+    return all(
+        all(abs(offset_along(relation, other, solid)) >= margin for relation in RELATIONS)
+        and apart(solid, other, count)
+        for other in others
+    )
+
+
+def apart(a: Solid, b: Solid, count: int) -> bool:
+    distance = math.dist(a.position[:2], b.position[:2])
+    gap = 0.1 if count >= CROWDED else 0.25
+    # CLEVR's gap alone lets the corners of two large cubes meet.
+    return distance >= max(a.look.scale + b.look.scale + gap, reach(a) + reach(b))
+
+
+def reach(solid: Solid) -> float:
+    """The radius of the circle around its footprint."""
+    look = solid.look
+    return look.scale * (math.sqrt(2) * (1 - look.corner) + look.corner)
+
+
+def pixels_in_view(solids: Sequence[Solid], camera: Vector) -> list[int]:
+    labels = cast_mask(solids, camera, VISIBILITY_SIZE)[_ROWS_IN_VIEW]
+    return [int(np.count_nonzero(labels == label)) for label in range(1, len(solids) + 1)]
+
+
+def all_visible(solids: Sequence[Solid], camera: Vector) -> bool:
+    return min(pixels_in_view(solids, camera)) >= MIN_VISIBLE_PIXELS

@@ -1,0 +1,83 @@
+"""Takes CLEVR's scenes as sources. They don't store their camera, so it is fitted to their pixel coordinates."""
+
+import logging
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from cimnli.datasets.clevr import ClevrScene, read_scenes
+from cimnli.datasets.scenes import Size, Stage, Vector
+from cimnli.errors import CimnliError
+from cimnli.generation import rig
+from cimnli.generation.camera import Camera, Floats
+from cimnli.generation.layout import standing
+from cimnli.generation.planning import Family, plan_family
+from cimnli.generation.streams import Streams
+
+OFFICIAL_SIZE: Size = (480, 320)
+_TOOLKIT_SIZE: Size = (320, 240)
+_MAX_ERROR_PIXELS = 1.5
+_DEPTH_WEIGHT = 100  # depths are exact, while columns and rows are rounded
+
+log = logging.getLogger(__name__)
+
+
+def usable_scenes(path: Path) -> list[ClevrScene]:
+    """Those in which some object can be named, since every instruction starts from one."""
+    usable = []
+    for scene in read_scenes(path):
+        if 1 in Counter(tuple(thing.attributes.values()) for thing in scene.objects).values():
+            usable.append(scene)
+        else:
+            log.warning("Left out %s: each of its objects has a twin, so none can be named.", scene.image_filename)
+    if not usable:
+        raise CimnliError(f"No scene of {path} has an object that can be named. Give another file.")
+    return usable
+
+
+def fit_camera(scene: ClevrScene, size: Size) -> Vector:
+    """`size` is tried first as the size that the pixel coordinates refer to, then CLEVR's usual two."""
+    from scipy.optimize import least_squares  # a second of start-up that other runs don't need
+
+    seen = np.array([thing.pixel_coords for thing in scene.objects])
+
+    def errors(position: Floats, frame: Size) -> Floats:
+        camera = Camera((position[0], position[1], position[2]), frame)
+        return ((np.array([camera.project(thing.position) for thing in scene.objects]) - seen) * [1, 1, _DEPTH_WEIGHT]).ravel()
+
+    for frame in (size, OFFICIAL_SIZE, _TOOLKIT_SIZE):
+        fit = least_squares(errors, rig.CAMERA, args=(frame,))
+        if np.abs(fit.fun).max() < _MAX_ERROR_PIXELS:
+            x, y, z = (round(float(p), 3) for p in fit.x)
+            return x, y, z
+    raise CimnliError(
+        f"No camera explains the pixel_coords of {scene.image_filename}. Give the --size that it was rendered at."
+    )
+
+
+def import_family(streams: Streams, scene: ClevrScene, size: Size) -> Family:
+    """The lamps stand unjittered: where they really stood is not recorded."""
+    lights = {name: lamp.position for name, lamp in rig.LAMPS.items()}
+    stage = Stage(camera=fit_camera(scene, size), lights=lights, seed=streams.random("layout").randrange(2**31 - 1))
+    solids = [
+        standing(thing.id, thing.attributes, *(round(v, 4) for v in (*thing.position[:2], thing.rotation)))
+        for thing in scene.objects
+    ]
+    family = plan_family(streams, stage, solids, size)
+    if family is None:
+        raise CimnliError(f"{scene.image_filename} has an object that is out of view. Remove that scene from the file.")
+    family.scenes[0] = family.scenes[0].model_copy(update={"clevr_image": scene.image_filename})
+    return family
+
+
+def open_official(folder: Path, scene: ClevrScene, size: Size) -> Image.Image:
+    path = folder / Path(scene.image_filename).name
+    if not path.is_file():
+        raise CimnliError(f"{folder} has no {path.name}. Give the --images folder that belongs to these scenes.")
+    image = Image.open(path)
+    if image.size != size:
+        image.close()
+        raise CimnliError(f"{path} is {image.width}x{image.height}, not {size[0]}x{size[1]}. Give that as --size.")
+    return image

@@ -1,0 +1,173 @@
+"""What to generate: a preset, the options that override it, and the limits on both."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError, field_validator, model_validator
+
+from cimnli.datasets.scenes import Size
+from cimnli.errors import CimnliError, first_problem, unknown_name
+
+MAX_SCENES = 1_000_000  # in one split
+MIN_OBJECTS, MAX_OBJECTS = 3, 16
+MIN_WIDTH, MAX_WIDTH = 64, 2048
+MAX_PRESET_BYTES = 100_000
+
+_PRESETS = Path(__file__).parent / "presets"
+# What the paper's splits are unless a preset says otherwise.
+_STANDARD_SPLITS: dict[str, dict[str, Any]] = {
+    "train": {"question_scenes": 5000},
+    "val": {"question_scenes": MAX_SCENES},
+    "test": {},
+    "large": {"objects": (10, 13)},
+}
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: Any) -> Any:
+        for key in table if isinstance(table, dict) else ():
+            if key not in cls.model_fields:
+                raise unknown_name("key", key, cls.model_fields)
+        return table
+
+
+class SplitRequest(_Table):
+    scenes: Annotated[StrictInt, Field(ge=0, le=MAX_SCENES)] = 0
+    objects: tuple[int, int] = (3, 8)
+    question_scenes: Annotated[StrictInt, Field(ge=0)] = 0
+
+    @field_validator("objects", mode="before")
+    @classmethod
+    def _parse_objects(cls, given: Any) -> Any:
+        if not isinstance(given, str | int):
+            return given
+        match = re.fullmatch(r"\s*(\d+)\s*(?:[-\N{EN DASH}]\s*(\d+)\s*)?", str(given))
+        if not match:
+            raise ValueError(f"{given!r} is not a count or a range such as 3-8")
+        return match[1], match[2] or match[1]
+
+    @field_validator("objects")
+    @classmethod
+    def _possible_objects(cls, objects: tuple[int, int]) -> tuple[int, int]:
+        if objects[0] > objects[1]:
+            raise ValueError("the smaller number comes first, as in 3-8")
+        if objects[0] < MIN_OBJECTS:
+            raise ValueError(f"a scene needs at least {MIN_OBJECTS} objects for multi-hop instructions")
+        if objects[1] > MAX_OBJECTS:
+            raise ValueError(f"at most {MAX_OBJECTS} objects fit on the floor, apart and in clear-cut relations")
+        return objects
+
+
+class Request(_Table):
+    seed: StrictInt = 0
+    size: Size = (320, 240)
+    quality: str = "default"
+    splits: dict[str, SplitRequest]
+
+    @field_validator("size", mode="before")
+    @classmethod
+    def _parse_size(cls, given: Any) -> Any:
+        if not isinstance(given, str):
+            return given
+        match = re.fullmatch(r"\s*(\d+)\s*[xX\N{MULTIPLICATION SIGN}]\s*(\d+)\s*", given)
+        if not match:
+            raise ValueError(f"{given!r} is not a width and a height such as 320x240")
+        return match.groups()
+
+    @field_validator("size")
+    @classmethod
+    def _possible_size(cls, size: Size) -> Size:
+        width, height = size
+        if width < MIN_WIDTH:
+            raise ValueError(f"an image under {MIN_WIDTH} pixels wide is too small to show every object")
+        if width > MAX_WIDTH:
+            raise ValueError(f"an image may be at most {MAX_WIDTH} pixels wide")
+        if not height <= width <= 1.5 * height + 1:
+            raise ValueError("the shape must lie between 1:1 and 3:2, or the frame would miss objects or the floor")
+        return size
+
+    @field_validator("quality")
+    @classmethod
+    def _any_case(cls, quality: str) -> str:
+        return quality.lower()
+
+    @field_validator("splits", mode="before")
+    @classmethod
+    def _standard_defaults(cls, splits: Any) -> Any:
+        if not isinstance(splits, dict):
+            return splits
+        for name in splits:
+            if not re.fullmatch(r"[a-z][a-z0-9-]{0,31}", name):
+                raise ValueError(f"{name!r} is not a name of letters, digits and hyphens")
+        return {
+            name: _STANDARD_SPLITS.get(name, {}) | table if isinstance(table, dict) else table
+            for name, table in splits.items()
+        }
+
+
+def build_request(
+    preset: str | Path,
+    *,
+    splits: str | Sequence[str] | None = None,
+    scenes: int | None = None,
+    objects: str | int | tuple[int, int] | None = None,
+    **shared: Any,
+) -> Request:
+    """The preset with each option that is not None in its place, and only the splits to generate."""
+    base = _validated(_read_preset(preset), f"{preset}: ")
+    known = {name: {} for name in _STANDARD_SPLITS} | base.model_dump()["splits"]
+    if splits is None:
+        chosen = [name for name, split in base.splits.items() if split.scenes]
+    else:
+        chosen = [name.strip().lower() for name in (splits.split(",") if isinstance(splits, str) else splits)]
+    for name in chosen:
+        if name not in known:
+            raise unknown_name("split", name, known)
+    tables = {name: known[name] | _given(scenes=scenes, objects=objects) for name in chosen}
+    request = _validated(base.model_dump() | _given(**shared) | {"splits": tables}, "")
+    empty = [name for name, split in request.splits.items() if not split.scenes]
+    if empty or not chosen:
+        raise CimnliError(f"There are no scenes to generate for {', '.join(empty) or 'any split'}. Give --scenes 1 or more.")
+    return request
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _validated(table: dict[str, Any], origin: str) -> Request:
+    try:
+        return Request.model_validate(table)
+    except ValidationError as error:
+        raise CimnliError(f"{origin}{first_problem(error)}.") from None
+    except CimnliError as error:
+        raise CimnliError(f"{origin}{error}") from None
+
+
+def _read_preset(preset: str | Path) -> dict[str, Any]:
+    built_in = {path.stem: path for path in _PRESETS.glob("*.toml")}
+    path = built_in.get(str(preset).lower(), Path(preset))
+    if not path.is_file():
+        if path.suffix:
+            raise CimnliError(f"There is no preset file {preset}. Check the path.")
+        raise unknown_name("preset", str(preset), built_in)
+    if path.stat().st_size > MAX_PRESET_BYTES:
+        raise CimnliError(f"{path} is over {MAX_PRESET_BYTES:,} bytes, too large for a preset. Check the path.")
+    try:
+        return _lower_keys(tomllib.loads(path.read_text("utf-8-sig")))
+    except ValueError as error:
+        raise CimnliError(f"{path} is not a preset in TOML and UTF-8 ({error}). Mend it and run again.") from None
+
+
+def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
+    lowered = {key.lower(): _lower_keys(value) if isinstance(value, dict) else value for key, value in table.items()}
+    if len(lowered) < len(table):
+        raise ValueError(f"two of {', '.join(table)} differ only in letter case")
+    return lowered

@@ -1,0 +1,62 @@
+"""One worker's task: a source scene with its targets. It returns bytes, so workers need no shared disk."""
+
+from dataclasses import dataclass
+from io import BytesIO
+
+from PIL import Image
+
+from cimnli.datasets.clevr import ClevrScene
+from cimnli.datasets.manifest import RECORD_FILES, Settings, image_file, mask_file
+from cimnli.errors import CimnliError
+from cimnli.generation.official import import_family
+from cimnli.generation.planning import GENERATOR, sample_family
+from cimnli.generation.qualities import RENDERER
+from cimnli.generation.raycast import cast_mask
+from cimnli.generation.rendering import RenderOptions, draw
+from cimnli.generation.streams import Streams
+
+
+@dataclass(frozen=True)
+class Task:
+    streams: Streams
+    settings: Settings
+    options: RenderOptions
+    objects: tuple[int, int]
+    questions: bool
+    imported: ClevrScene | None
+    files: frozenset[str]  # the images and masks to make
+
+
+@dataclass(frozen=True)
+class Product:
+    lines: dict[str, bytes]  # by record file
+    files: dict[str, bytes]
+
+
+def run_task(task: Task) -> Product:
+    if (task.settings.generator, task.settings.renderer) != (GENERATOR, RENDERER):
+        raise CimnliError("A worker has another version of cimnli. Install the same one on every machine.")
+    size = task.settings.size
+    if task.imported:
+        family = import_family(task.streams, task.imported, size)
+    else:
+        family = sample_family(task.streams, task.objects, size, questions=task.questions)
+    files = {}
+    for scene in family.scenes:
+        if mask_file(scene.id) in task.files:
+            files[mask_file(scene.id)] = png(Image.fromarray(cast_mask(scene.objects, scene.camera, size)))
+        if image_file(scene.id) in task.files:
+            files[image_file(scene.id)] = png(draw(task.options, scene))
+    records = (
+        [scene.model_dump_json(exclude_none=True) for scene in family.scenes],
+        [instruction.model_dump_json() for instruction in family.instructions],
+        [question.model_dump_json() for question in family.questions],
+    )
+    lines = ["".join(f"{line}\n" for line in part).encode() for part in records]
+    return Product(dict(zip(RECORD_FILES, lines, strict=True)), files)
+
+
+def png(image: Image.Image) -> bytes:
+    buffer = BytesIO()
+    image.save(buffer, "PNG", compress_level=3)  # higher levels take several times as long
+    return buffer.getvalue()

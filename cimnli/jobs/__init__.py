@@ -1,0 +1,1 @@
+"""Running tasks on local processes or Dask, and writing their results safely."""

@@ -1,0 +1,68 @@
+"""Files that appear whole or not at all, and folders that one run holds at a time."""
+
+import errno
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from filelock import FileLock, Timeout
+
+from cimnli.errors import CimnliError
+
+_LOCK = ".lock"
+_PARTIAL = ".partial"
+_LEFT_BY_DESKTOPS = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes `path`'s place only when the block ends without an error."""
+    partial = path.with_name(f".{path.name}{_PARTIAL}")  # the next try overwrites what a kill leaves
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise CimnliError(f"The disk is full at {path}. Free some space and run again to continue.") from error
+        raise
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def write(path: Path, content: bytes | str) -> None:
+    with atomic(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def claim(folder: Path, marker: str) -> Iterator[None]:
+    """Holds a folder that is new, empty, or ours, which its `marker` file shows. Any other is left untouched."""
+    if folder.exists() and not (folder / marker).exists():
+        if not folder.is_dir():
+            raise CimnliError(f"{folder} is a file, not a folder. Choose another --out.")
+        for path in folder.iterdir():
+            if path.name not in (_LOCK, f".{marker}{_PARTIAL}", *_LEFT_BY_DESKTOPS):
+                raise CimnliError(f"{folder} holds other files, such as {path.name}. Choose a new or empty --out.")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / _LOCK, timeout=0)  # the system releases it when its holder dies
+    try:
+        lock.acquire()
+    except Timeout:
+        raise CimnliError(f"Another run is writing to {folder}. Wait for it, or choose another --out.") from None
+    try:
+        yield
+    finally:
+        lock.release()
