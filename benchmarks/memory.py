@@ -1,6 +1,6 @@
 """Renders the `small` preset's 2,000 training and validation sources, and prints memory along the way.
 
-    python benchmarks/memory.py [--out DIR]
+python benchmarks/memory.py [--out DIR]
 """
 
 import argparse

@@ -1,0 +1,35 @@
+"""Tests whether image-editing models can follow multi-hop instructions.
+
+Each name is imported on first use, so that `--help` and Blender's workers never load torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "generate_dataset": "generation.pipeline",
+    "render_scene": "generation.rendering",
+    "check": "generation.audit.check",
+    "export": "datasets.export",
+    "Split": "datasets.split",
+    "EditDataset": "datasets.torch_dataset",
+    "evaluate": "api",
+    "edit": "api",
+    "train": "api",
+    "open_run": "eval.runs",
+    "compare": "eval.comparison",
+    "tables": "leaderboards.tables",
+    "Refusal": "models",
+    "CimnliError": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -20,7 +20,7 @@ class ClevrObject(Solid):
 class ClevrScene(Record):
     image_filename: str
     objects: list[ClevrObject] = Field(min_length=3, max_length=100)
-    directions: dict[str, Vector] = {}
+    directions: dict[str, Vector] = Field(default_factory=dict)
 
     @field_validator("objects", mode="before")
     @classmethod
@@ -34,7 +34,9 @@ class ClevrScene(Record):
     def _on_the_ground(cls, objects: list[ClevrObject]) -> list[ClevrObject]:
         for thing in objects:
             if abs(thing.position[2] - thing.look.scale) > 0.01:
-                raise ValueError(f"object {thing.id} has z = {thing.position[2]}, but its size needs {thing.look.scale}")
+                raise ValueError(
+                    f"object {thing.id} has z = {thing.position[2]}, but its size needs {thing.look.scale}"
+                )
         return objects
 
     @field_validator("directions")

@@ -5,10 +5,11 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from cimnli.datasets.scenes import Size
-from cimnli.errors import CimnliError, first_problem
+from cimnli.datasets.versioned import read_versioned
+from cimnli.errors import CimnliError
 
 FORMAT_VERSION = 1
 DEFAULT_FOLDER = Path("data/cim-nli")
@@ -60,15 +61,7 @@ def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     if not path.is_file():
         raise CimnliError(f"{folder} is not a dataset: it has no {MANIFEST}. Make one with generate-dataset.")
-    try:
-        record = json.loads(path.read_bytes())
-        version = record.get("format_version") if isinstance(record, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise CimnliError(f"{folder} has format version {version}, newer than this cimnli reads. Upgrade cimnli.")
-        return Manifest.model_validate(record)
-    except ValueError as error:
-        problem = first_problem(error) if isinstance(error, ValidationError) else error
-        raise CimnliError(f"{path} is not a cimnli manifest ({problem}). Choose another folder.") from None
+    return read_versioned(path, Manifest, FORMAT_VERSION)
 
 
 def fingerprint(settings: Settings, hashes: Mapping[str, str]) -> str:

@@ -57,6 +57,11 @@ VERBS = _VOCABULARY.verbs
 NOUN_ATTRIBUTE = list(ATTRIBUTES)[-1]
 ATTRIBUTE_OF = {value: name for name, attribute in ATTRIBUTES.items() for value in attribute.values}
 CONCEPTS = tuple(ATTRIBUTE_OF)
+# Where each attribute's values lie among CONCEPTS.
+SPANS = {
+    name: slice(first := CONCEPTS.index(next(iter(attribute.values))), first + len(attribute.values))
+    for name, attribute in ATTRIBUTES.items()
+}
 
 
 def value_entry(value: str) -> Value:

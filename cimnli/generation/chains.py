@@ -45,7 +45,9 @@ class ChainFinder:
         ]
         for relation, anchor in shuffled(steps, rng):
             related = self.facts.relationships[relation][anchor]
-            fitting = [d for d, fits in self._fits[thing].items() if len(fits) > 1 and len(fits.intersection(related)) == 1]
+            fitting = [
+                d for d, fits in self._fits[thing].items() if len(fits) > 1 and len(fits.intersection(related)) == 1
+            ]
             if fitting:
                 for start in self._chains((*path, anchor), hops - 1, list(self.facts.relationships), rng):
                     yield Chain((*start.descriptions, rng.choice(fitting)), (*start.relations, relation))

@@ -76,7 +76,9 @@ class EditPlanner:
             for thing, chain in self._chains("add", hops, rng) if spots else ():
                 for spot in [s for s in spots if offset_along(placement, self.solids[thing], s) > RELATION_THRESHOLD]:
                     if self._in_view(result := [*self.solids, spot]):
-                        return self._planned(Edit("add", chain, tuple(attributes.values()), placement), thing, result, rng)
+                        return self._planned(
+                            Edit("add", chain, tuple(attributes.values()), placement), thing, result, rng
+                        )
                     spots.remove(spot)
         return None
 

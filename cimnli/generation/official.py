@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from cimnli.datasets.camera import Camera, Floats
 from cimnli.datasets.clevr import ClevrScene, read_scenes
 from cimnli.datasets.scenes import Size, Stage, Vector
 from cimnli.errors import CimnliError
 from cimnli.generation import rig
-from cimnli.generation.camera import Camera, Floats
 from cimnli.generation.layout import standing
 from cimnli.generation.planning import Family, plan_family
 from cimnli.generation.streams import Streams
@@ -45,7 +45,9 @@ def fit_camera(scene: ClevrScene, size: Size) -> Vector:
 
     def errors(position: Floats, frame: Size) -> Floats:
         camera = Camera((position[0], position[1], position[2]), frame)
-        return ((np.array([camera.project(thing.position) for thing in scene.objects]) - seen) * [1, 1, _DEPTH_WEIGHT]).ravel()
+        return (
+            (np.array([camera.project(thing.position) for thing in scene.objects]) - seen) * [1, 1, _DEPTH_WEIGHT]
+        ).ravel()
 
     for frame in (size, OFFICIAL_SIZE, _TOOLKIT_SIZE):
         fit = least_squares(errors, rig.CAMERA, args=(frame,))

@@ -48,7 +48,9 @@ def generate_dataset(
     out, imported = Path(out), None
     if from_clevr is not None:
         if splits not in (None, "test", ["test"]) or objects is not None:
-            raise CimnliError("--from-clevr makes the test split from the file's own objects. Drop --splits and --objects.")
+            raise CimnliError(
+                "--from-clevr makes the test split from the file's own objects. Drop --splits and --objects."
+            )
         imported = Imported(usable_scenes(Path(from_clevr)), None if clevr_images is None else Path(clevr_images))
         if scenes is not None and scenes > len(imported.scenes):
             raise CimnliError(f"{from_clevr} has {len(imported.scenes)} usable scenes, not {scenes}. Lower --scenes.")
@@ -56,7 +58,9 @@ def generate_dataset(
         targets = targets and clevr_images is None
     elif clevr_images is not None:
         raise CimnliError("--images needs the scenes that they show. Give --from-clevr too.")
-    request = build_request(preset, splits=splits, scenes=scenes, objects=objects, seed=seed, size=size, quality=quality)
+    request = build_request(
+        preset, splits=splits, scenes=scenes, objects=objects, seed=seed, size=size, quality=quality
+    )
     wanted = _manifest_for(request, imported)
 
     if workers is None:
@@ -87,7 +91,9 @@ def generate_dataset(
 
 def _manifest_for(request: Request, imported: Imported | None) -> Manifest:
     settings = Settings(size=request.size, quality=request.quality, generator=GENERATOR, renderer=RENDERER)
-    splits = {name: SplitEntry(objects=s.objects, question_scenes=s.question_scenes) for name, s in request.splits.items()}
+    splits = {
+        name: SplitEntry(objects=s.objects, question_scenes=s.question_scenes) for name, s in request.splits.items()
+    }
     if imported:
         fit_camera(imported.scenes[0], request.size)
         if imported.images:
@@ -111,7 +117,9 @@ def _merged(out: Path, wanted: Manifest) -> Manifest:
             pairs.append((f"{split} {name}", getattr(found.splits[split], name), getattr(wanted.splits[split], name)))
     for name, theirs, ours in pairs:
         if theirs != ours:
-            raise CimnliError(f"{out} was made with {name} {theirs}, not {ours}. Repeat its settings, or choose another --out.")
+            raise CimnliError(
+                f"{out} was made with {name} {theirs}, not {ours}. Repeat its settings, or choose another --out."
+            )
     found.splits |= {name: entry for name, entry in wanted.splits.items() if name not in found.splits}
     return found
 

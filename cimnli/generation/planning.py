@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cimnli.datasets.camera import Camera
 from cimnli.datasets.executor import answer
 from cimnli.datasets.records import Instruction, Question
 from cimnli.datasets.scenes import Scene, SceneObject, Size, Solid, Stage, relationships_of
 from cimnli.datasets.vocabulary import RELATIONS
 from cimnli.datasets.wording import word_edit, word_question
 from cimnli.errors import CimnliError
-from cimnli.generation.camera import Camera
 from cimnli.generation.edits import EditPlanner
 from cimnli.generation.layout import VISIBILITY_SIZE, sample_layout
 from cimnli.generation.questions import sample_questions
@@ -79,7 +79,9 @@ def plan_family(
     rng = streams.random("question wording")
     for k, program in enumerate(sample_questions(planner.finder, streams) if questions else []):
         text, truth = word_question(program, rng), answer(program, planner.finder.facts)
-        family.questions.append(Question(id=f"{source}_q{k:02d}", scene=source, text=text, answer=truth, program=program))
+        family.questions.append(
+            Question(id=f"{source}_q{k:02d}", scene=source, text=text, answer=truth, program=program)
+        )
     return family
 
 

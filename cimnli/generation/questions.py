@@ -49,7 +49,9 @@ def _sets(finder: ChainFinder, hops: int, function: str, rng: Random) -> Iterato
         if not hops:
             yield Chain((description,)).program(function, unique=False)
         elif names := finder.names(rng.randrange(len(things))):
-            yield Chain((rng.choice(names), description), (rng.choice(list(RELATIONS)),)).program(function, unique=False)
+            yield Chain((rng.choice(names), description), (rng.choice(list(RELATIONS)),)).program(
+                function, unique=False
+            )
         else:
             yield None
 

@@ -8,8 +8,8 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from cimnli.datasets.camera import Camera, Floats
 from cimnli.datasets.scenes import Size, Solid, Vector
-from cimnli.generation.camera import Camera, Floats
 
 Mask = NDArray[np.uint8]
 Window = tuple[slice, slice]

@@ -56,7 +56,9 @@ def _renderer(options: RenderOptions) -> "Renderer":
     if find_spec("bpy") is None:
         if sys.version_info[:2] != (3, 11):
             ours = ".".join(map(str, sys.version_info[:2]))
-            raise CimnliError(f"Rendering needs Blender's bpy, which needs Python 3.11, not {ours}. Install cimnli there.")
+            raise CimnliError(
+                f"Rendering needs Blender's bpy, which needs Python 3.11, not {ours}. Install cimnli there."
+            )
         raise CimnliError('Rendering needs Blender. Install it with: pip install "bpy==4.5.*"')
     try:
         from cimnli.generation.blender.renderer import Renderer

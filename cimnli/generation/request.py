@@ -134,7 +134,9 @@ def build_request(
     request = _validated(base.model_dump() | _given(**shared) | {"splits": tables}, "")
     empty = [name for name, split in request.splits.items() if not split.scenes]
     if empty or not chosen:
-        raise CimnliError(f"There are no scenes to generate for {', '.join(empty) or 'any split'}. Give --scenes 1 or more.")
+        raise CimnliError(
+            f"There are no scenes to generate for {', '.join(empty) or 'any split'}. Give --scenes 1 or more."
+        )
     return request
 
 

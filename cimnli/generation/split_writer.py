@@ -13,6 +13,7 @@ from pathlib import Path
 from tqdm.auto import tqdm
 
 from cimnli.datasets.clevr import ClevrScene
+from cimnli.datasets.images import png, to_rgb
 from cimnli.datasets.manifest import (
     CHECKSUMS,
     RECORD_FILES,
@@ -30,7 +31,7 @@ from cimnli.generation.planning import TARGETS_PER_SCENE, family_ids
 from cimnli.generation.questions import QUESTIONS_PER_SCENE
 from cimnli.generation.rendering import RenderOptions
 from cimnli.generation.streams import Streams
-from cimnli.generation.tasks import Task, png, run_task
+from cimnli.generation.tasks import Task, run_task
 from cimnli.jobs.files import atomic, sha256, write
 from cimnli.jobs.pools import Pool
 
@@ -73,7 +74,9 @@ class SplitWriter:
         # A file keeps the hash that it was born with, so that later damage still shows in `cimnli check`.
         known = read_checksums(self.folder)
         copied = self._copy_official(imported, known) if imported and imported.images else set()
-        unit, total = ("image", sum(file.startswith("images/") for file in self.missing)) if self.renders else ("scene", 0)
+        unit, total = (
+            ("image", sum(file.startswith("images/") for file in self.missing)) if self.renders else ("scene", 0)
+        )
         with ExitStack() as stack:
             records = {file: stack.enter_context(atomic(self.folder / file)) for file in RECORD_FILES}
             progress = stack.enter_context(tqdm(desc=self.name, total=total or self.counts.sources, unit=unit))
@@ -90,7 +93,9 @@ class SplitWriter:
 
     def _contents(self, hashes: dict[str, str]) -> Contents:
         checksums = sha256(self.folder / CHECKSUMS)
-        return Contents(counts=self.counts, fingerprint=fingerprint(self.manifest.settings, hashes), checksums=checksums)
+        return Contents(
+            counts=self.counts, fingerprint=fingerprint(self.manifest.settings, hashes), checksums=checksums
+        )
 
     def _store(self, file: str, content: bytes, hashes: dict[str, str]) -> None:
         write(self.folder / file, content)
@@ -101,7 +106,7 @@ class SplitWriter:
         files = {image_file(family_ids(self.name, index)[0]): index for index in range(self.counts.sources)}
         for file in tqdm(sorted(files.keys() & self.missing), desc="official images", unit="image"):
             with open_official(imported.images, imported.scenes[files[file]], self.manifest.settings.size) as image:
-                self._store(file, png(image.convert("RGB")), hashes)
+                self._store(file, png(to_rgb(image)), hashes)
         return set(files)
 
     def _tasks(self, options: RenderOptions, imported: Imported | None, missing: set[str]) -> Iterator[Task]:

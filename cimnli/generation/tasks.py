@@ -1,11 +1,11 @@
 """One worker's task: a source scene with its targets. It returns bytes, so workers need no shared disk."""
 
 from dataclasses import dataclass
-from io import BytesIO
 
 from PIL import Image
 
 from cimnli.datasets.clevr import ClevrScene
+from cimnli.datasets.images import png
 from cimnli.datasets.manifest import RECORD_FILES, Settings, image_file, mask_file
 from cimnli.errors import CimnliError
 from cimnli.generation.official import import_family
@@ -54,9 +54,3 @@ def run_task(task: Task) -> Product:
     )
     lines = ["".join(f"{line}\n" for line in part).encode() for part in records]
     return Product(dict(zip(RECORD_FILES, lines, strict=True)), files)
-
-
-def png(image: Image.Image) -> bytes:
-    buffer = BytesIO()
-    image.save(buffer, "PNG", compress_level=3)  # higher levels take several times as long
-    return buffer.getvalue()

@@ -2,12 +2,13 @@
 
 import os
 import threading
+import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
 from cimnli.errors import CimnliError
@@ -87,7 +88,7 @@ def open_pool(workers: int, scheduler: str | None = None) -> AbstractContextMana
 def _local_pool(workers: int) -> Iterator[Pool]:
     crew, threads = Crew(), ThreadPoolExecutor(workers)
     try:
-        yield Pool(partial(threads.submit, crew.call), window=4 * workers)
+        yield Pool(lambda function, task: threads.submit(crew.call, function, task), window=4 * workers)
     finally:
         crew.close()
         threads.shutdown(cancel_futures=True)
@@ -103,18 +104,27 @@ def _dask_pool(address: str) -> Iterator[Pool]:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise CimnliError(f"No Dask scheduler answers at {address} ({error}). Check the address.") from None
+    run = uuid.uuid4().hex
     with client:
         try:
-            yield Pool(partial(client.submit, _call_on_dask_worker, pure=False), window=1024)
+            yield Pool(partial(client.submit, _call_on_dask_worker, run, pure=False), window=1024)
         except KilledWorker:
-            raise CimnliError("Dask workers kept dying on one task. See their logs, then run again to continue.") from None
+            raise CimnliError(
+                "Dask workers kept dying on one task. See their logs, then run again to continue."
+            ) from None
+        finally:
+            with suppress(OSError):
+                client.run(_dismiss, run, on_error="ignore")
 
 
-def _call_on_dask_worker(function: Callable[[T], R], task: T) -> R:
-    return _resident_crew().call(function, task)
+# On a Dask worker: each run's own processes, so that none inherits another's model or scene.
+_crews: dict[str, Crew] = {}
 
 
-@cache
-def _resident_crew() -> Crew:
-    """A Dask worker's own. Its processes end with it."""
-    return Crew()
+def _call_on_dask_worker(run: str, function: Callable[[T], R], task: T) -> R:
+    return _crews.setdefault(run, Crew()).call(function, task)
+
+
+def _dismiss(run: str) -> None:
+    if crew := _crews.pop(run, None):
+        threading.Thread(target=crew.close).start()  # this call comes on the worker's event loop

@@ -1,6 +1,7 @@
 """The objects' and the ground's meshes."""
 
 import math
+from itertools import pairwise
 
 import bpy
 import numpy as np
@@ -36,7 +37,7 @@ def rounded_box(corner: float, rim: float) -> bpy.types.Mesh:
             ring.append(vertex)
         rings.append(ring)
     polygons = [rings[0][::-1], rings[-1]]
-    for low, high in zip(rings, rings[1:], strict=False):
+    for low, high in pairwise(rings):
         polygons += [[low[i - 1], low[i], high[i], high[i - 1]] for i in range(len(low))]
     index = {vertex: i for i, vertex in enumerate(normals)}
     faces = [[index[vertex] for vertex in dict.fromkeys(polygon)] for polygon in polygons]

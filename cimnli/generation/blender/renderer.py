@@ -52,7 +52,9 @@ class Renderer:
                     return Image.frombytes("RGB", image.size, image.convert("RGB").tobytes())
             except (RuntimeError, OSError) as error:
                 cause = " ".join(str(error).split())
-                raise CimnliError(f"Blender could not render {scene.id} ({cause}). Is the disk of {folder} full?") from None
+                raise CimnliError(
+                    f"Blender could not render {scene.id} ({cause}). Is the disk of {folder} full?"
+                ) from None
 
 
 def _enable_cuda() -> None:

@@ -6,10 +6,10 @@ from typing import Any
 import bpy
 from mathutils import Vector as Direction
 
+from cimnli.datasets.camera import LENS_MM, SENSOR_MM
 from cimnli.datasets.scenes import Solid, Stage, Vector
 from cimnli.generation import rig
 from cimnli.generation.blender import materials, meshes
-from cimnli.generation.camera import LENS_MM, SENSOR_MM
 
 
 class Studio:

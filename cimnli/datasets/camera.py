@@ -37,3 +37,8 @@ class Camera:
         u, v = (columns - self.size[0] / 2) / self.focal, (rows - self.size[1] / 2) / self.focal
         x, y, z = (f + u * r + v * d for f, r, d in zip(self.forward, self.right, self.down, strict=True))
         return x, y, z
+
+    def ground_points(self, columns: Floats, rows: Floats) -> Floats:
+        """[N, 2]: where the rays through image points meet z = 0."""
+        x, y, z = self.rays(columns, rows)
+        return np.stack([x, y], -1) * (self.position[2] / np.maximum(-z, 1e-3))[:, None] + self.position[:2]

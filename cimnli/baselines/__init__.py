@@ -1,0 +1,1 @@
+"""The models that NeuroSIM is compared with."""

@@ -1,0 +1,81 @@
+"""The commands that make, check and export datasets."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import cimnli
+from cimnli.datasets.manifest import DEFAULT_FOLDER, read_manifest
+from cimnli.errors import CimnliError
+
+Dataset = Annotated[Path, Argument(help="The dataset's folder.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+
+_FAULTS_SHOWN = 50
+
+
+def generate(
+    preset: Annotated[str, Option(help="demo, small, paper, inspector, or a TOML file.")] = "demo",
+    out: Annotated[Path, Option(help="The dataset's folder.")] = DEFAULT_FOLDER,
+    seed: Annotated[int | None, Option(help="0 unless the preset says otherwise.")] = None,
+    splits: Annotated[str | None, Option(help="Only these, as in test,large.")] = None,
+    scenes: Annotated[int | None, Option(help="Source scenes in each chosen split.")] = None,
+    objects: Annotated[str | None, Option(help="Objects in a scene, as in 3-8.")] = None,
+    size: Annotated[str | None, Option(help="Width and height, as in 320x240.")] = None,
+    quality: Annotated[str | None, Option(help="default, high or reference.")] = None,
+    workers: Annotated[int | None, Option(help="Blender processes: one for each core, up to 8.")] = None,
+    device: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
+    scheduler: Scheduler = None,
+    no_targets: Annotated[bool, Option("--no-targets", help="Render only the sources.")] = False,
+    no_images: Annotated[bool, Option("--no-images", help="Write only the records.")] = False,
+    from_clevr: Annotated[Path | None, Option(help="A CLEVR scenes file, to be the test split.")] = None,
+    images: Annotated[Path | None, Option(help="With --from-clevr: its images, to be the sources.")] = None,
+) -> None:
+    """Generate CIM-NLI in Blender, or whatever is still missing of it."""
+    folder = cimnli.generate_dataset(
+        preset,
+        out,
+        seed=seed,
+        splits=splits,
+        scenes=scenes,
+        objects=objects,
+        size=size,
+        quality=quality,
+        workers=workers,
+        device=device,
+        scheduler=scheduler,
+        targets=not no_targets,
+        images=not no_images,
+        from_clevr=from_clevr,
+        clevr_images=images,
+    )
+    for name, entry in read_manifest(folder).splits.items():
+        counts = entry.contents and entry.contents.counts
+        held = f"{counts.sources} scenes, {counts.instructions} instructions" if counts else "unfinished"
+        print(f"{folder / name}: {held}")
+
+
+def check(
+    data: Dataset = DEFAULT_FOLDER,
+    out: Annotated[
+        Path | None, Option(help="Where the card and statistics go: by default check/ in the dataset.")
+    ] = None,
+) -> None:
+    """Verify a dataset's files and records, and write its statistics and card."""
+    report = cimnli.check(data, out)
+    if report.faults:
+        print(*report.faults[:_FAULTS_SHOWN], sep="\n")
+        raise CimnliError(f"{data} has {len(report.faults)} faults. The first: {report.faults[0]}")
+    print(report.tables["statistics"].to_string(index=False))
+    print(f"\nNo faults. The card, balance and shortcuts are in {report.folder}")
+
+
+def export(
+    data: Dataset = DEFAULT_FOLDER,
+    out: Annotated[Path, Option(help="A folder for the exported files.")] = Path("export"),
+    format: Annotated[str | None, Option(help="parquet or clevr: by default both.")] = None,
+    splits: Annotated[str | None, Option(help="Only these, as in train,val.")] = None,
+) -> None:
+    """Write a dataset as Parquet for Hugging Face, and as CLEVR's JSON."""
+    print(f"Wrote {cimnli.export(data, out, format=format, splits=splits)}")

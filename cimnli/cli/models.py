@@ -1,0 +1,97 @@
+"""The commands that train a model and try it on one image."""
+
+import json
+from dataclasses import asdict
+from io import BytesIO
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import cimnli
+from cimnli.datasets.images import SUFFIXES
+from cimnli.datasets.manifest import DEFAULT_FOLDER
+from cimnli.errors import CimnliError
+from cimnli.jobs.files import write
+from cimnli.models import Trace
+
+Device = Annotated[str | None, Option(help="cpu or cuda: by default the GPU, if there is one.")]
+Weights = Annotated[str | None, Option(metavar="PATH", help="In place of the model's own.")]
+Options = Annotated[list[str] | None, Option("--option", metavar="KEY=VALUE", help="For the model. Repeat for more.")]
+
+
+def parse_options(pairs: list[str] | None) -> dict[str, Any]:
+    """A value is JSON where it can be, so 7.5 is a number and False is false, and text otherwise."""
+    options = {}
+    for key, equals, value in (pair.partition("=") for pair in pairs or ()):
+        if not (equals and key.strip()) or key.strip() in options:
+            raise CimnliError(f"--option {key} needs one value. Give each option once, as KEY=VALUE.")
+        try:
+            options[key.strip()] = json.loads(
+                {"true": "true", "false": "false", "none": "null"}.get(value.lower(), value)
+            )
+        except ValueError:
+            options[key.strip()] = value
+    return options
+
+
+def train(
+    model: Annotated[str, Argument(help="neurosim or inspector.")],
+    data: Annotated[Path, Option(help="A dataset with a train split.")] = DEFAULT_FOLDER,
+    out: Annotated[Path | None, Option(help="For checkpoints and weights: by default models/MODEL.")] = None,
+    train_size: Annotated[int | None, Option(help="Use only the first so many instructions.")] = None,
+    minutes: Annotated[float | None, Option(help="Shorten the training steps to fit this time.")] = None,
+    device: Device = None,
+    seed: int = 0,
+) -> None:
+    """Train a model, or continue its training."""
+    print(f"Wrote {cimnli.train(model, data, out, train_size=train_size, minutes=minutes, device=device, seed=seed)}")
+
+
+def edit(
+    image: Annotated[Path, Argument(help="A PNG, JPEG or WebP file.")],
+    instruction: Annotated[str, Argument(help='As in "Remove the cube left of the red ball."')],
+    model: Annotated[str, Option(help="Any editor that `evaluate` takes.")] = "neurosim",
+    out: Annotated[Path | None, Option(help="By default a new file here, named after the image.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print program, objects and selected as JSON.")] = False,
+    weights: Weights = None,
+    option: Options = None,
+    device: Device = None,
+) -> None:
+    """Edit one image, and print the program with the objects chosen at each step."""
+    if out is None:
+        names = (Path(f"{image.stem}-edited{f'-{n}' if n > 1 else ''}.png") for n in count(1))
+        out = next(name for name in names if not name.exists())
+    if out.suffix.lower() not in SUFFIXES:
+        raise CimnliError(f"--out must end in one of {', '.join(SUFFIXES)}.")
+    if out.exists() and image.exists() and out.samefile(image):
+        raise CimnliError(f"--out would replace the source {image}. Choose another file.")
+    trace = cimnli.edit(image, instruction, model, weights=weights, options=parse_options(option), device=device)
+    buffer = BytesIO()
+    buffer.name = out.name  # from which Pillow takes the format
+    trace.image.convert("RGB").save(buffer, quality=95)
+    write(out, buffer.getvalue())
+    print(json.dumps(_as_json(trace) | {"image": str(out)}) if as_json else f"{_as_text(trace)}Wrote {out}")
+
+
+def _as_json(trace: Trace) -> dict[str, Any]:
+    return {
+        "program": [node.model_dump() for node in trace.program],
+        "objects": [asdict(thing) for thing in trace.objects],
+        "selected": trace.selected if trace.steps else None,
+        "steps": trace.steps,
+    }
+
+
+def _as_text(trace: Trace) -> str:
+    if not trace.steps:
+        return ""
+    lines = ["Objects"]
+    for index, thing in enumerate(trace.objects):
+        lines.append(f"  {index:<3}{' '.join(thing.attributes.values()):<32}box {[round(edge) for edge in thing.box]}")
+    lines.append("Program")
+    for node, chosen in zip(trace.program, trace.steps, strict=True):
+        step = f"{node.function}({', '.join(node.value_inputs)})"
+        lines.append(f"  {step:<34} -> {', '.join(map(str, chosen))}")
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,121 @@
+"""Writes a dataset for other tools: Parquet for Hugging Face `datasets`, and CLEVR's JSON."""
+
+import json
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from tqdm.auto import tqdm
+
+from cimnli.datasets.manifest import DEFAULT_FOLDER, image_file, read_manifest
+from cimnli.datasets.records import Instruction, Question
+from cimnli.datasets.scenes import Scene
+from cimnli.datasets.split import Split
+from cimnli.errors import CimnliError, unknown_name
+from cimnli.jobs.files import atomic, claim, write
+
+FORMATS = ("parquet", "clevr")
+_MARKER = ".cimnli-export"
+_ROWS_PER_GROUP = 100
+_IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
+_COLUMNS = {
+    "input_image": _IMAGE, "edit_prompt": pa.string(), "edited_image": _IMAGE, "id": pa.string(),
+    "operation": pa.string(), "hops": pa.int64(), "direct_text": pa.string(), "program": pa.string(),
+}  # fmt: skip
+
+log = logging.getLogger(__name__)
+
+
+def export(
+    data: str | Path = DEFAULT_FOLDER,
+    out: str | Path = "export",
+    *,
+    format: str | None = None,
+    splits: str | Sequence[str] | None = None,
+) -> Path:
+    """Writes the chosen splits (by default all) in one of FORMATS (by default both), and returns `out`."""
+    out, formats = Path(out), FORMATS if format is None else (format.lower(),)
+    if formats[0] not in FORMATS:
+        raise unknown_name("format", formats[0], FORMATS)
+    manifest = read_manifest(Path(data))
+    names = splits.split(",") if isinstance(splits, str) else splits or manifest.splits
+    chosen = [Split(data, name.strip().lower()) for name in names]
+    for split in chosen if "parquet" in formats else ():
+        split.require_images(targets=False)
+    # The marker keeps one dataset's splits from being mixed with another's.
+    origin = manifest.model_dump_json(include={"seed", "settings"})
+    with claim(out, _MARKER):
+        if (out / _MARKER).exists() and (out / _MARKER).read_text("utf-8") != origin:
+            raise CimnliError(f"{out} holds the export of another dataset. Choose another --out.")
+        write(out / _MARKER, origin)
+        for split in chosen:
+            if "parquet" in formats:
+                _write_parquet(split, out / "data" / f"{split.name.replace('-', '_')}-00000-of-00001.parquet")
+            if "clevr" in formats:
+                _write_clevr(split, out / "clevr")
+    return out
+
+
+def _write_parquet(split: Split, path: Path) -> None:
+    # `datasets` decodes a column as images when the file's own metadata says so.
+    features = {
+        name: {"_type": "Image"} if kind == _IMAGE else {"_type": "Value", "dtype": str(kind)}
+        for name, kind in _COLUMNS.items()
+    }
+    schema = pa.schema(_COLUMNS, metadata={"huggingface": json.dumps({"info": {"features": features}})})
+
+    def image(scene_id: str) -> dict[str, Any]:
+        return {"bytes": split.content(image_file(scene_id)), "path": f"{scene_id}.png"}
+
+    def row(instruction: Instruction) -> dict[str, Any]:
+        return instruction.model_dump(include=set(_COLUMNS)) | {
+            "input_image": image(instruction.source),
+            "edit_prompt": instruction.text,
+            "edited_image": image(instruction.target) if split.has_targets else None,
+            "program": json.dumps([node.model_dump() for node in instruction.program]),
+        }
+
+    if not split.has_targets:
+        log.warning("%s lacks target images, so its edited_image column is empty.", split.folder)
+    with atomic(path) as file, pq.ParquetWriter(file, schema) as writer:
+        for start in tqdm(range(0, len(split.instructions), _ROWS_PER_GROUP), desc=split.name, unit="group"):
+            rows = [row(instruction) for instruction in split.instructions[start : start + _ROWS_PER_GROUP]]
+            writer.write_table(pa.Table.from_pylist(rows, schema))
+
+
+def _write_clevr(split: Split, folder: Path) -> None:
+    """CLEVR's tools take `image_index` as a position in the scene list, so sources and targets are listed apart."""
+    sources = {scene: index for index, scene in enumerate(dict.fromkeys(i.source for i in split.instructions))}
+    targets = {instruction.target: index for index, instruction in enumerate(split.instructions)}
+
+    def scenes(indices: dict[str, int]) -> Iterator[dict[str, Any]]:
+        for scene in split.read("scenes.jsonl", Scene):
+            if scene.id in indices:
+                yield {"split": split.name, "image_index": indices[scene.id], **scene.model_dump(exclude_none=True)}
+
+    questions = (
+        {
+            "split": split.name,
+            "question_index": index,
+            "image_index": sources[question.scene],
+            "image_filename": f"{question.scene}.png",
+            "question": question.text,
+            **question.model_dump(include={"answer", "program"}),
+        }
+        for index, question in enumerate(split.read("questions.jsonl", Question))
+    )
+    _write_list(folder / f"{split.name}_scenes.json", split, "scenes", scenes(sources))
+    _write_list(folder / f"{split.name}_target_scenes.json", split, "scenes", scenes(targets))
+    _write_list(folder / f"{split.name}_questions.json", split, "questions", questions)
+
+
+def _write_list(path: Path, split: Split, key: str, records: Iterable[dict[str, Any]]) -> None:
+    info = {"split": split.name, "fingerprint": split.fingerprint}
+    with atomic(path) as file:
+        file.write(f'{{"info": {json.dumps(info)}, "{key}": ['.encode())
+        for index, record in enumerate(records):
+            file.write(f"{',' if index else ''}\n{json.dumps(record)}".encode())
+        file.write(b"\n]}\n")

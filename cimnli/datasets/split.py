@@ -1,0 +1,108 @@
+"""Reads one split of a dataset."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import cached_property
+from io import BytesIO
+from pathlib import Path
+from typing import TypeVar
+
+from PIL import Image
+from pydantic import ValidationError
+
+from cimnli.datasets.manifest import RECORD_FILES, fingerprint, image_file, mask_file, read_checksums, read_manifest
+from cimnli.datasets.records import Instruction, Question
+from cimnli.datasets.scenes import Record, Scene
+from cimnli.errors import CimnliError, first_problem
+from cimnli.jobs.files import sha256
+
+R = TypeVar("R", bound=Record)
+
+
+class Split:
+    """Each file is read when first needed. Records that don't match the manifest are refused."""
+
+    def __init__(self, root: str | Path, name: str, *, verify: bool = True) -> None:
+        self.root, self.name, self.folder = Path(root), name, Path(root) / name
+        self.manifest = read_manifest(self.root)
+        if name not in self.manifest.splits:
+            raise CimnliError(
+                f"{root} has no split {name!r}, only {', '.join(self.manifest.splits)}. "
+                "Choose one of those, or add it with generate-dataset --splits."
+            )
+        self.entry = self.manifest.splits[name]
+        if self.entry.contents is None:
+            raise CimnliError(f"{self.folder} is unfinished. Run its generate-dataset command again to finish it.")
+        self.contents = self.entry.contents
+        self.counts, self.fingerprint = self.contents.counts, self.contents.fingerprint
+        self.has_targets = self.counts.rendered_targets == self.counts.instructions
+        if verify and self.fingerprint != self.found_fingerprint():
+            raise CimnliError(
+                f"The records in {self.folder} differ from its manifest. "
+                "Run its generate-dataset command again to restore them."
+            )
+
+    def found_fingerprint(self) -> str | None:
+        if not all((self.folder / file).is_file() for file in RECORD_FILES):
+            return None
+        return fingerprint(self.manifest.settings, {file: sha256(self.folder / file) for file in RECORD_FILES})
+
+    def require_images(self, *, targets: bool) -> None:
+        if self.counts.rendered_sources < self.counts.sources:
+            raise CimnliError(f"{self.folder} lacks source images. Run generate-dataset again without --no-images.")
+        if targets and self.manifest.settings.official_images:
+            raise CimnliError(
+                f"{self.folder} holds official images, whose targets can't be rendered. Use one without --images."
+            )
+        if targets and not self.has_targets:
+            raise CimnliError(f"{self.folder} lacks target images. Run generate-dataset again without --no-targets.")
+
+    @cached_property
+    def instructions(self) -> list[Instruction]:
+        return list(self.read("instructions.jsonl", Instruction))
+
+    @cached_property
+    def scenes(self) -> dict[str, Scene]:
+        return {scene.id: scene for scene in self.read("scenes.jsonl", Scene)}
+
+    @cached_property
+    def questions(self) -> list[Question]:
+        return list(self.read("questions.jsonl", Question))
+
+    @cached_property
+    def scene_ids(self) -> list[str]:
+        """Each source, followed by its targets."""
+        return list(dict.fromkeys(scene for i in self.instructions for scene in (i.source, i.target)))
+
+    def read(self, file: str, kind: type[R]) -> Iterator[R]:
+        """One record at a time, for passes that need not hold the split in memory."""
+        with (self.folder / file).open("rb") as lines:
+            for number, line in enumerate(lines, 1):
+                try:
+                    yield kind.model_validate_json(line)
+                except ValidationError as error:
+                    raise CimnliError(f"{self.folder / file}, line {number}: {first_problem(error)}.") from None
+
+    def image_path(self, scene_id: str) -> Path:
+        return self.folder / image_file(scene_id)
+
+    def image(self, scene_id: str) -> Image.Image:
+        return self._open(image_file(scene_id))
+
+    def mask(self, scene_id: str) -> Image.Image:
+        return self._open(mask_file(scene_id))
+
+    def content(self, file: str) -> bytes:
+        """An image or a mask, as it was generated: a changed one would change scores unseen."""
+        path = self.folder / file
+        content = path.read_bytes() if path.is_file() else b""
+        if hashlib.sha256(content).hexdigest() != self.checksums.get(file):
+            raise CimnliError(f"{path} is missing or was changed. Delete it, and run generate-dataset again.")
+        return content
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        return read_checksums(self.folder)
+
+    def _open(self, file: str) -> Image.Image:
+        return Image.open(BytesIO(self.content(file))).copy()

@@ -1,0 +1,1 @@
+"""The inspector: a supervised detector, and the verdict that it reaches on an edit."""

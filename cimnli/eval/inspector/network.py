@@ -1,0 +1,68 @@
+"""The inspector's eye: each object in an image, with its attributes and its place on the ground."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+
+from cimnli.datasets.camera import Camera, Floats
+from cimnli.datasets.scenes import Vector
+from cimnli.datasets.vocabulary import CONCEPTS, SPANS
+from cimnli.learning.backbones import to_tensor
+from cimnli.learning.detector import IMAGE_SIZE, Detector
+from cimnli.learning.framing import framed_image
+from cimnli.learning.weights import load_weights
+
+NAME = "inspector"
+SHIPPED = Path(__file__).parent / f"{NAME}.safetensors"
+FOOT_UNIT = 16  # pixels, in the network's output
+
+
+def inspector_network() -> Detector:
+    """Its extras: a logit for each concept, then the way from the box's centre to the point beneath the object."""
+    return Detector((24, 48, 72, 112), extras=len(CONCEPTS) + 2)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    chances: dict[str, float]  # of each concept, among its attribute's values
+    ground: Floats  # x and y in the world
+    box: Floats  # in IMAGE_SIZE's pixels
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        return tuple(max(CONCEPTS[span], key=self.chances.__getitem__) for span in SPANS.values())
+
+    @property
+    def centre(self) -> Floats:
+        """From 0 to 1."""
+        return (self.box[:2] + self.box[2:]) / 2 / IMAGE_SIZE
+
+
+@dataclass(frozen=True)
+class Reading:
+    pixels: NDArray[np.uint8]  # [H, W, 3] of IMAGE_SIZE
+    sightings: list[Sighting]
+
+
+class Inspector:
+    def __init__(self, weights: Path = SHIPPED, device: torch.device | None = None) -> None:
+        self.device, self.network = device or torch.device("cpu"), inspector_network()
+        self.card = load_weights(weights, self.network, NAME)
+        self.network.eval().to(self.device)
+
+    def read(self, image: Image.Image, camera: Vector) -> Reading:
+        """`image` has its dataset's shape, and `camera` is its scene's."""
+        framed = framed_image(image)
+        [found] = self.network.detect(to_tensor([framed], IMAGE_SIZE, self.device))
+        boxes, extras = found.boxes.double().cpu(), found.extras.double().cpu()
+        chances = torch.cat([extras[:, span].softmax(1) for span in SPANS.values()], 1).tolist()
+        feet = (boxes[:, :2] + boxes[:, 2:]) / 2 + FOOT_UNIT * extras[:, -2:]
+        ground = Camera(camera, IMAGE_SIZE).ground_points(*feet.T.numpy())
+        sightings = zip(chances, ground, boxes.numpy(), strict=True)
+        return Reading(
+            np.asarray(framed), [Sighting(dict(zip(CONCEPTS, c, strict=True)), g, b) for c, g, b in sightings]
+        )

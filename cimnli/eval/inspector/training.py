@@ -1,0 +1,127 @@
+"""`cimnli train inspector`: full supervision, from random weights, on the `train` and `crowded` splits."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor
+
+from cimnli.datasets.camera import Camera
+from cimnli.datasets.scenes import Scene
+from cimnli.datasets.split import Split
+from cimnli.datasets.vocabulary import CONCEPTS, SPANS
+from cimnli.datasets.weak import WeakExample
+from cimnli.errors import CimnliError
+from cimnli.eval.inspector.network import FOOT_UNIT, NAME, inspector_network
+from cimnli.learning.augmentation import LABELS, PASTED, training_window
+from cimnli.learning.backbones import to_image
+from cimnli.learning.detector import IMAGE_SIZE, STRIDE
+from cimnli.learning.detector_training import cell_labels, detection_losses
+from cimnli.learning.device import choose_device
+from cimnli.learning.framing import framed_example
+from cimnli.learning.loop import descend, fit
+from cimnli.learning.weights import save_weights
+from cimnli.learning.workspace import plan_stages, workspace
+
+BUDGETS = {NAME: (6000, 1.0)}
+_BATCH = 16
+_SPLITS = ("train", "crowded")
+
+
+@dataclass(frozen=True)
+class _Labelled:
+    picture: WeakExample
+    values: Tensor  # [N, attributes], indices into CONCEPTS
+    feet: Tensor  # [N, 2]: the point beneath each object, from -1 to 1 in the frame
+
+
+def train(
+    data: Path,
+    out: Path,
+    *,
+    train_size: int | None = None,
+    minutes: float | None = None,
+    device: str | None = None,
+    seed: int = 0,
+    budgets: Mapping[str, tuple[int, float]] = BUDGETS,
+) -> Path:
+    """Trains on every image that the two splits have rendered, and returns the weights file."""
+    if train_size is not None:
+        raise CimnliError("The inspector trains on every rendered image. Drop --train-size.")
+    splits, where = [Split(data, name) for name in _SPLITS], choose_device(device)
+    stage = plan_stages(out, budgets, minutes, seed)[NAME]
+    scenes = [scene for split in splits for scene in _labelled(split)]
+    origin = {"seed": splits[0].manifest.seed, "images": len(scenes), **{s.name: s.fingerprint for s in splits}}
+    card = {"model": NAME, "data": origin, "seed": seed, "minutes": minutes, "steps": stage.steps}
+
+    with workspace(out, card):
+        stage.reseed("weights")
+        network = inspector_network().to(where)
+        optimizer = torch.optim.AdamW(network.parameters(), 4e-3, weight_decay=0.05)
+
+        def step(progress: float) -> dict[str, Tensor]:
+            windows = [_window(scenes) for _ in range(_BATCH)]
+            images, places, masks, values, feet = (torch.stack(part).to(where) for part in zip(*windows, strict=True))
+            logits, boxes, extras = network(images, places)
+            losses = detection_losses(logits, boxes, masks)
+            labels, weights = cell_labels(masks)
+            window, cell = (weights > 0).nonzero().T
+            owner, weight = labels[window, cell], weights[window, cell] / weights.sum().clamp(min=1)
+            extras, boxes = extras[window, cell], boxes[window, cell].detach()
+            beliefs = torch.cat([extras[:, span].log_softmax(1) for span in SPANS.values()], 1)
+            losses["attributes"] = -weight @ beliefs.gather(1, values[window, owner]).sum(1)
+            found = (boxes[:, :2] + boxes[:, 2:]) / 2 + FOOT_UNIT * extras[:, -2:]
+            losses["foot"] = weight @ F.smooth_l1_loss(found, feet[window, owner], reduction="none").mean(1)
+            descend(optimizer, losses["vote"] + losses["box"] + losses["attributes"] + losses["foot"] / STRIDE)
+            return losses
+
+        spent = fit(stage, network, [optimizer], step)
+        save_weights(path := out / f"{NAME}.safetensors", network, card | spent | {"device": where.type})
+    return path
+
+
+def _labelled(split: Split) -> Iterator[_Labelled]:
+    split.require_images(targets=False)
+    rendered = {instruction.target for instruction in split.instructions[: split.counts.rendered_targets]}
+    for scene in split.read("scenes.jsonl", Scene):
+        if scene.source is None or scene.id in rendered:
+            boxes = np.array([thing.box for thing in scene.objects], np.float32)
+            picture = WeakExample(np.array(split.image(scene.id)), np.array(split.mask(scene.id)), boxes, [], [])
+            values = [[CONCEPTS.index(value) for value in thing.attributes.values()] for thing in scene.objects]
+            camera = Camera(scene.camera, IMAGE_SIZE)
+            feet = torch.tensor([camera.project((*thing.position[:2], 0))[:2] for thing in scene.objects])
+            yield _Labelled(framed_example(picture), torch.tensor(values), feet / torch.tensor(IMAGE_SIZE) * 2 - 1)
+
+
+def _window(scenes: Sequence[_Labelled]) -> tuple[Tensor, ...]:
+    """Pixels, places and mask, then each label's values [LABELS, attributes] and foot in the window [LABELS, 2]."""
+    first, second = (scenes[index] for index in torch.randint(len(scenes), (2,)).tolist())
+    zoom, mirror = torch.rand(2).tolist()
+    pixels, places, mask = training_window(first.picture, second.picture, 0.92 + 0.18 * zoom, mirror < 0.5)
+    values, feet = torch.zeros(LABELS, len(SPANS), dtype=torch.long), torch.zeros(LABELS, 2)
+    for start, scene in ((1, first), (PASTED, second)):
+        values[start : start + len(scene.values)], feet[start : start + len(scene.feet)] = scene.values, scene.feet
+    feet[:, 0] *= -1 if mirror < 0.5 else 1
+    # Places are linear in the window's pixels, so two of them fix where a foot lies.
+    near, far = places[:, 10, 10], places[:, 100, 100]
+    return _degraded(pixels), places, mask, values, 10.5 + 90 * (feet - near) / (far - near)
+
+
+def _degraded(pixels: Tensor) -> Tensor:
+    """What editors and file formats do to an image that is still right: a cast, lost detail, compression."""
+    resized, factor, compressed, quality, gain = torch.rand(5).tolist()
+    image = to_image(pixels * (0.9 + 0.2 * gain) * (1 + 0.03 * torch.randn(3, 1, 1)))
+    if resized < 0.3:
+        small = tuple(round(side * (0.5 + 0.4 * factor)) for side in image.size)
+        image = image.resize((small[0], small[1]), Image.Resampling.BICUBIC).resize(
+            image.size, Image.Resampling.BICUBIC
+        )
+    if compressed < 0.25:
+        image.save(buffer := BytesIO(), "JPEG", quality=round(60 + 35 * quality))
+        image = Image.open(buffer)
+    return torch.from_numpy(np.array(image)).permute(2, 0, 1) / 255

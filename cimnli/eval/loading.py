@@ -1,0 +1,106 @@
+"""Turns a `--model` into an object: a registered name, `package.module:name` or `file.py:name`."""
+
+import importlib
+import inspect
+import sys
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from cimnli.errors import CimnliError, unknown_name
+from cimnli.learning.device import choose_device
+from cimnli.models import BatchEditor, Retriever, registered, registered_names
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """All that another process needs to load the same model."""
+
+    model: str
+    weights: str | None = None
+    device: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    folder: str = field(default_factory=lambda: str(Path.cwd()))  # where `model` is looked for
+
+    @classmethod
+    def parse(cls, model: str, weights: str | Path | None, device: str | None, options: dict[str, Any]) -> "ModelSpec":
+        name, colon, rest = model.partition(":")
+        if name.lower() in registered_names("models"):  # "diffusers:REPO" is "diffusers" with those weights
+            if colon and weights is not None:
+                raise CimnliError(f"{model} already names its weights. Drop --weights.")
+            model, weights = name.lower(), rest or weights
+        elif not colon:
+            raise unknown_name("model", model, [*registered_names("models"), "FILE.py:NAME", "MODULE:NAME"])
+        if weights is not None:
+            weights = str(Path(weights).resolve() if Path(weights).exists() else weights)
+        return cls(model, weights, device, options)
+
+
+def load_model(spec: ModelSpec) -> tuple[Any, ModuleType | None]:
+    """The model, and the module that defines it."""
+    if ":" in spec.model:
+        place, _, name = spec.model.rpartition(":")
+        module: ModuleType | None = _import(place, Path(spec.folder))
+        if not hasattr(module, name):
+            public = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
+            raise unknown_name(f"name in {place}", name, public)
+        found = getattr(module, name)
+    else:
+        found = registered("models", spec.model)
+        module = inspect.getmodule(found)
+    return as_model(_configured(found, spec), spec.model), module
+
+
+def as_model(model: Any, name: str) -> Any:
+    if not (callable(model) or isinstance(model, BatchEditor | Retriever)):
+        raise CimnliError(f"{name} is a {type(model).__name__}, not a model. Give a function of (image, text).")
+    return model
+
+
+def _configured(found: Any, spec: ModelSpec) -> Any:
+    """A class, or a function that doesn't want an image and a text, makes the model. Any other is the model."""
+    given = spec.options | ({} if spec.weights is None else {"weights": spec.weights})
+    if not (inspect.isclass(found) or inspect.isfunction(found)):
+        if given:
+            raise CimnliError(f"{spec.model} is a finished object, so it takes no {', '.join(given)}. Name its class.")
+        return found
+    parameters = inspect.signature(found).parameters.values()
+    positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    required = [p.name for p in positional if p.default is p.empty and p.name not in (*given, "device")]
+    edits = inspect.isfunction(found) and len(required) >= 2
+    names = {p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+    if not any(p.kind == p.VAR_KEYWORD for p in parameters):
+        for name in given.keys() - names:
+            if name == "weights" or not names - set(required):
+                raise CimnliError(f"{spec.model} takes no {name}. Leave it out.")
+            raise unknown_name(f"option of {spec.model}", name, names - set(required))
+    if missing := required[2:] if edits else required:
+        raise CimnliError(
+            f"{spec.model} needs {missing[0]}. Give --option {missing[0]}=VALUE, or a function of (image, text)."
+        )
+    if "device" in names and (spec.device or any(p.name == "device" and p.default is p.empty for p in parameters)):
+        given = {"device": str(choose_device(spec.device))} | given
+    return partial(found, **given) if edits else found(**given)
+
+
+def _import(place: str, folder: Path) -> ModuleType:
+    path = folder / Path(place).expanduser()
+    is_file = place.endswith(".py")
+    if is_file and not path.is_file():
+        raise CimnliError(f"There is no file {place}. Check the path.")
+    root = str(path.parent if is_file else folder)
+    if root not in sys.path:  # as when it is run as a script, so that it finds the modules beside it
+        sys.path.insert(0, root)
+    importlib.invalidate_caches()
+    try:
+        if not is_file:
+            return importlib.import_module(place)
+        module = ModuleType(f"_cimnli_model_{path.stem}")
+        sys.modules[module.__name__] = module
+        module.__file__ = str(path)
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))  # never from cached bytecode, which may be stale
+        return module
+    except (ImportError, SyntaxError) as error:
+        raise CimnliError(f"Could not import {place} ({error}). Mend that and run again.") from None

@@ -1,0 +1,61 @@
+"""FID's features: pytorch-fid's Inception network, behind clean-fid's resizing."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from http.client import HTTPException
+from pathlib import Path
+from unittest.mock import patch
+from urllib.request import urlopen
+
+import numpy as np
+import torch
+from PIL import Image
+from pytorch_fid import inception
+from torch import Tensor
+
+from cimnli.errors import CimnliError
+from cimnli.eval.features import Features
+from cimnli.jobs.files import atomic, sha256
+
+URL = inception.FID_WEIGHTS_URL
+SHA256 = "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2"
+_TIMEOUT_SECONDS = 5
+
+
+def official_weights(given: Path | None) -> dict[str, Tensor]:
+    """From `given`, or from where pytorch-fid keeps them, downloading them once."""
+    name = URL.rpartition("/")[2]
+    path = given or Path(torch.hub.get_dir()) / "checkpoints" / name
+    if not given and not path.exists():
+        try:
+            with urlopen(URL, timeout=_TIMEOUT_SECONDS) as response, atomic(path) as file:
+                shutil.copyfileobj(response, file)
+        except (OSError, HTTPException):
+            raise CimnliError(
+                f"the Inception weights could not be downloaded; give {name} as --inception-weights"
+            ) from None
+    # Any other weights would give a number that is not FID. The check also means that no stranger's pickle is opened.
+    if sha256(path) != SHA256:
+        raise CimnliError(f"{path.name} is not pytorch-fid's {name}: its SHA-256 differs")
+    return torch.load(path, map_location="cpu", weights_only=True)
+
+
+def clean_resize(image: Image.Image) -> Features:
+    """[3, 299, 299] in [0, 255]: bicubic on each channel as floats, clipped but not rounded."""
+    channels = [band.convert("F").resize((299, 299), Image.Resampling.BICUBIC) for band in image.split()]
+    return np.stack([np.asarray(channel) for channel in channels]).clip(0, 255)
+
+
+class Inception:
+    name = "inception-2015"
+
+    def __init__(self, weights: Mapping[str, Tensor], device: torch.device) -> None:
+        self.device = device
+        # pytorch-fid has no argument for weights: it always asks for its download.
+        with patch.object(inception, "load_state_dict_from_url", return_value=weights):
+            self.network = inception.InceptionV3(resize_input=False, normalize_input=False).eval().to(device)
+
+    def __call__(self, images: Sequence[Image.Image]) -> Features:
+        """[B, 2048]"""
+        pixels = torch.from_numpy(np.stack([clean_resize(image) for image in images])).to(self.device)
+        return self.network((pixels - 128) / 128)[0].flatten(1).cpu().numpy()

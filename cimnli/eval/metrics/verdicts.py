@@ -1,0 +1,39 @@
+"""`edit_made`, `rest_kept`, `success` and `rsim`: all that rests on the inspector."""
+
+from collections import defaultdict
+from itertools import groupby
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from cimnli.eval.inspector.network import Inspector
+from cimnli.eval.inspector.verdict import Verdict, judge
+from cimnli.eval.metrics.context import Context, Scores
+from cimnli.eval.metrics.rsim import relational_similarity
+
+
+def score(context: Context) -> Scores:
+    inspector, split = Inspector(device=context.device), context.split
+    columns: dict[str, list[Any]] = defaultdict(list)
+    accepted = 0
+    examples = tqdm(context.examples, desc="inspecting", unit="edit", delay=1)
+    for source_id, siblings in groupby(examples, lambda example: example.instruction.source):
+        scene = split.scenes[source_id]
+        source = inspector.read(split.image(source_id), scene.camera)
+        for example in siblings:
+            program, failure = example.instruction.program, context.predictions.failure(example.id)
+            output = None if failure else inspector.read(context.predictions.image(example.id), scene.camera)
+            verdict = judge(scene, program, source, output) if output else Verdict(False, False, str(failure))
+            for metric in ("edit_made", "rest_kept", "success"):
+                columns[metric].append(100.0 * getattr(verdict, metric))
+            columns["reason"].append(verdict.reason)
+            if split.has_targets:
+                target = inspector.read(split.image(example.instruction.target), scene.camera)
+                columns["rsim"].append(relational_similarity(output.sightings if output else [], target.sightings))
+                accepted += judge(scene, program, source, target).success
+    if not split.has_targets:
+        return Scores(dict(columns), notes={"rsim": "the split has no target images"})
+    ceiling = 100 * accepted / len(context.examples)
+    return Scores(
+        dict(columns), notes={"success": f"the inspector accepts {ceiling:.1f}% of these examples' true targets"}
+    )

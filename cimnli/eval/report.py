@@ -1,0 +1,59 @@
+"""`report.html`: one page that needs no network. It links to the images, so it stays small."""
+
+import json
+import os
+from pathlib import Path
+from urllib.parse import quote
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader
+
+from cimnli.eval.metrics.context import Context
+from cimnli.eval.runs import RunRecord
+
+_SLICES = ("all", "add", "remove", "change", "zh", "mh")
+_ERROR_RATES = Path(__file__).parent / "inspector" / "error_rates.json"  # written by benchmarks/inspector.py
+
+
+def render_report(record: RunRecord, context: Context, examples: pd.DataFrame, summary: pd.DataFrame) -> str:
+    cells = {(row["metric"], row["slice"]): row for row in summary.dropna(subset="value").to_dict("records")}
+    plotted = next((metric for metric in ("success", "r1", "retrieval_r1") if metric in examples), None)
+    blank = pd.Series("", examples.index)
+    failures, reasons = examples.get("failure", blank), examples.get("reason", examples.get("failure", blank))
+    kinds = reasons.str.partition(":")[0]
+    verdicts = kinds.mask(kinds == "", "success" if "reason" in examples else "not judged")
+    page = Environment(loader=PackageLoader(__package__, "."), autoescape=True).get_template("report.html.jinja")
+    return page.render(
+        record=record,
+        count=len(examples),
+        slices=[name for name in _SLICES if (summary["slice"] == name).any()],
+        notes=dict(summary.loc[summary["slice"] == "all", ["metric", "note"]].to_numpy()),
+        cells=cells,
+        plotted=plotted,
+        lines={
+            operation: [(hops, cells[plotted, f"{operation}/{hops}"]) for hops in sorted(set(part["hops"]))]
+            for operation, part in (examples.groupby("operation") if plotted else ())
+        },
+        kinds=kinds[kinds != ""].value_counts().to_dict(),
+        error_rates=json.loads(_ERROR_RATES.read_bytes()) if "reason" in examples else None,
+        gallery={
+            "images": quote(
+                Path(os.path.relpath(context.split.folder.resolve() / "images", context.folder.resolve())).as_posix()
+            ),
+            "targets": context.split.has_targets,
+            "rows": [
+                [
+                    e.id,
+                    e.instruction.source,
+                    e.instruction.target,
+                    e.text,
+                    e.instruction.operation,
+                    e.instruction.hops,
+                    *rest,
+                ]
+                for e, *rest in zip(
+                    context.examples, verdicts, reasons, ("failure" in examples) & (failures == ""), strict=True
+                )
+            ],
+        },
+    )

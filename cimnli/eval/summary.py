@@ -1,0 +1,57 @@
+"""From per-example scores to means by slice, with 95% intervals."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from cimnli.datasets.programs import OPERATIONS
+from cimnli.eval.metrics.context import Scores
+
+COLUMNS = ["slice", "metric", "value", "low", "high", "n", "note"]
+_RESAMPLES = 2000
+_AT_A_TIME = 100
+
+
+def slices(examples: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Those that have examples. `zh` and `mh` leave out add, which is never zero-hop."""
+    operation, hops = examples["operation"], examples["hops"]
+    chosen = {"all": hops >= 0} | {name: operation == name for name in OPERATIONS}
+    chosen |= {"zh": (operation != "add") & (hops == 0), "mh": (operation != "add") & (hops > 0)}
+    chosen |= {f"{name}/{k}": (operation == name) & (hops == k) for name in OPERATIONS for k in sorted(set(hops))}
+    return ((name, examples[rows]) for name, rows in chosen.items() if rows.any())
+
+
+def estimates(examples: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
+    """slice, metric, value, low, high, n. Whole source scenes are resampled, since a scene's edits go together."""
+    rows = []
+    for name, part in slices(examples) if metrics else ():
+        by_source = part.groupby("source")
+        sums, counts = by_source[list(metrics)].sum().to_numpy(float), by_source.size().to_numpy(float)
+        low, high = _interval(sums, counts) if len(counts) > 1 else np.full((2, len(metrics)), np.nan)
+        for k, metric in enumerate(metrics):
+            rows.append((name, metric, sums[:, k].sum() / len(part), low[k], high[k], len(part)))
+    return pd.DataFrame(rows, columns=COLUMNS[:-1]).round(4)
+
+
+def summarise(examples: pd.DataFrame, metrics: Sequence[str], scores: Scores) -> pd.DataFrame:
+    rows = estimates(examples, [metric for metric in metrics if metric in examples]).to_dict("records")
+    for metric in metrics:
+        if metric not in examples:
+            value = round(scores.overall.get(metric, np.nan), 4)
+            rows.append({"slice": "all", "metric": metric, "value": value, "n": len(examples)})
+    for row in rows:
+        row["note"] = scores.notes.get(row["metric"], "") if row["slice"] == "all" else ""
+    rows.sort(key=lambda row: metrics.index(row["metric"]))
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _interval(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """[2, metrics] from each source's sums [S, metrics] and number of examples [S]."""
+    rng, sources, means = np.random.RandomState(0), len(counts), []  # the generator whose stream NumPy keeps fixed
+    for _ in range(_RESAMPLES // _AT_A_TIME):
+        drawn = np.stack(
+            [np.bincount(row, minlength=sources) for row in rng.randint(sources, size=(_AT_A_TIME, sources))]
+        )
+        means.append(drawn @ sums / (drawn @ counts)[:, None])
+    return np.percentile(np.concatenate(means), [2.5, 97.5], axis=0)

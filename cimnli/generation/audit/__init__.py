@@ -1,0 +1,1 @@
+"""`cimnli check`: a dataset's proof of itself, from its files alone."""

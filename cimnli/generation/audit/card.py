@@ -1,0 +1,80 @@
+"""The dataset card and its contact sheet."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+from PIL import Image, ImageDraw, ImageFont
+
+from cimnli.datasets.split import Split
+
+_CELL = (240, 180)
+_CAPTION = 62
+_PER_SPLIT = 2
+
+
+def contact_sheet(splits: Sequence[Split]) -> Image.Image | None:
+    """Each row is a source and its targets. None if nothing is rendered."""
+    rows = [(split, k) for split in splits for k in range(min(_PER_SPLIT, split.counts.rendered_sources))]
+    if not rows:
+        return None
+    sheet = Image.new("RGB", (4 * _CELL[0], len(rows) * (_CELL[1] + _CAPTION)), "white")
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(11)
+    for row, (split, k) in enumerate(rows):
+        edits = split.instructions[3 * k : 3 * k + 3]
+        cells = [(edits[0].source, edits[0].source), *((edit.target, edit.text) for edit in edits)]
+        for column, (scene_id, caption) in enumerate(cells):
+            left, top = column * _CELL[0], row * (_CELL[1] + _CAPTION)
+            if not column or 3 * k < split.counts.rendered_targets:
+                image = split.image(scene_id)
+                image.thumbnail(_CELL)
+                sheet.paste(image, (left, top))
+            pen.multiline_text((left + 4, top + _CELL[1] + 2), textwrap.fill(caption, 45), "black", font, spacing=1)
+    return sheet
+
+
+def dataset_card(splits: Sequence[Split], tables: Mapping[str, pd.DataFrame], sheet: str | None) -> str:
+    manifest = splits[0].manifest
+    settings = manifest.settings
+    origin = "Its source scenes are CLEVR's" if settings.clevr_scenes else "Its studio follows CLEVR"
+    contents = pd.DataFrame({"split": s.name, **dict(s.counts), "fingerprint": s.fingerprint[:16]} for s in splits)
+    worst = tables["balance"].assign(points=tables["balance"]["points_from_even"].abs())
+    worst = worst.pivot_table("points", "factor", "split", "max", sort=False).reset_index()
+    return f"""# CIM-NLI
+
+Images with multi-hop editing instructions, after Singh et al. (arXiv 2305.14410). cimnli generated this
+dataset anew: these are not the authors' files. {origin} (Johnson et al., CVPR 2017, CC BY 4.0).
+
+Seed {manifest.seed}, {settings.size[0]}x{settings.size[1]}, quality `{settings.quality}`, renderer \
+`{settings.renderer}`. Every record passed `cimnli check`.
+
+{f"![Sources and their targets]({sheet})" if sheet else "No images are rendered."}
+
+{_markdown(contents)}
+
+## Instructions
+
+The paper's Tables 9 and 10.
+
+{_markdown(tables["statistics"])}
+
+## Balance
+
+The largest distance of any value's share from even, in points. Hops count scenes of four or more objects.
+
+{_markdown(worst)}
+
+## Shortcuts
+
+How often a solver finds a chain's object without following the chain, in percent. `last_description`
+guesses among the objects that fit the last description. `extreme_match` takes the one that lies farthest
+in the last relation's direction. Each relation is a half-plane, so that one is always right: a high
+multi-hop score does not prove that a model followed the earlier hops.
+
+{_markdown(tables["shortcuts"])}
+"""
+
+
+def _markdown(table: pd.DataFrame) -> str:
+    rows = [list(table.columns), ["---"] * len(table.columns), *table.astype(object).fillna("").to_numpy()]
+    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows) if len(table) else "None."

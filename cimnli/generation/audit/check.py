@@ -1,0 +1,126 @@
+"""Checks a dataset's files and records, and writes its statistics and card."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import pandas as pd
+from tqdm.auto import tqdm
+
+from cimnli.datasets.executor import Facts
+from cimnli.datasets.images import png
+from cimnli.datasets.manifest import CHECKSUMS, DEFAULT_FOLDER, RECORD_FILES, image_file, mask_file, read_manifest
+from cimnli.datasets.records import Question
+from cimnli.datasets.scenes import Scene
+from cimnli.datasets.split import Split
+from cimnli.errors import CimnliError
+from cimnli.generation.audit import rules
+from cimnli.generation.audit.card import contact_sheet, dataset_card
+from cimnli.generation.audit.statistics import Tally
+from cimnli.jobs.files import sha256, write
+
+_TABLES = ("statistics", "balance", "shortcuts")
+_CARD, _SHEET = "README.md", "contact-sheet.png"
+
+
+@dataclass(frozen=True)
+class Report:
+    faults: list[str]  # each names its file or record; none if the dataset is sound
+    tables: dict[str, pd.DataFrame]  # statistics, balance and shortcuts
+    folder: Path
+
+
+def check(data: str | Path = DEFAULT_FOLDER, out: str | Path | None = None) -> Report:
+    """If all is sound, writes the tables and the card to `out`, by default `check/` in the dataset."""
+    data = Path(data)
+    folder = data / "check" if out is None else Path(out)
+    if (folder / _CARD).exists() and not (folder / f"{_TABLES[-1]}.csv").exists():
+        raise CimnliError(f"{folder} has a {_CARD} of its own, which the card would replace. Choose another --out.")
+    faults: list[str] = []
+    splits, tallies, seen = [], [], dict[int, str]()
+    for name in read_manifest(data).splits:
+        try:
+            splits.append(split := Split(data, name, verify=False))
+            tallies.append(tally := Tally(name))
+            faults += _file_faults(split)
+            faults += _record_faults(split, tally, seen)
+        except (CimnliError, FileNotFoundError) as error:
+            faults.append(str(error))
+    tables = {name: pd.DataFrame(row for tally in tallies for row in getattr(tally, name)()) for name in _TABLES}
+    if not faults:
+        for name, table in tables.items():
+            write(folder / f"{name}.csv", table.to_csv(index=False))
+        if sheet := contact_sheet(splits):
+            write(folder / _SHEET, png(sheet))
+        write(folder / _CARD, dataset_card(splits, tables, _SHEET if sheet else None))
+    return Report(faults, tables, folder)
+
+
+def _file_faults(split: Split) -> Iterator[str]:
+    listing = split.folder / CHECKSUMS
+    if not listing.is_file() or sha256(listing) != split.contents.checksums:
+        yield f"{listing}: missing, or not the one that the manifest names"
+    for file, digest in tqdm(split.checksums.items(), desc=f"{split.name} files", unit="file", delay=2):
+        path = split.folder / file
+        if not path.is_file() or sha256(path) != digest:
+            yield f"{path}: {'changed since it was generated' if path.is_file() else 'missing'}"
+    if split.found_fingerprint() != split.fingerprint:
+        yield f"{split.folder}: its settings or {', '.join(RECORD_FILES)} don't match the manifest's fingerprint"
+
+
+def _record_faults(split: Split, tally: Tally, seen: dict[int, str]) -> Iterator[str]:
+    """One source at a time. `seen` maps the arrangements met so far, in any split, to their scenes."""
+    waiting = defaultdict(list)
+    for instruction in split.instructions:
+        waiting[instruction.source].append(instruction)
+    sources: dict[str, Facts] = {}
+    families = groupby(split.read("scenes.jsonl", Scene), lambda scene: scene.source or scene.id)
+    for source_id, members in tqdm(families, f"{split.name} records", split.counts.sources, unit="scene", delay=2):
+        scenes = {scene.id: scene for scene in members}
+        for scene in scenes.values():
+            faults = list(rules.scene_faults(scene, imported=split.manifest.settings.clevr_scenes is not None))
+            here = f"{split.name}/{scene.id}"
+            if (twin := seen.setdefault(rules.arrangement(scene), here)) != here:
+                faults.append(f"it is the same scene as {twin}")
+            rendered = (
+                len(sources) * 3 < split.counts.rendered_targets
+                if scene.source
+                else len(sources) < split.counts.rendered_sources
+            )
+            if rendered and not {image_file(scene.id), mask_file(scene.id)} <= split.checksums.keys():
+                faults.append("the checksums list no image and mask for it")
+            yield from (f"scene {here}: {fault}" for fault in faults)
+        if source_id not in scenes:
+            continue
+        sources[source_id] = Facts.of(scenes[source_id])
+        targets = set()
+        for instruction in waiting.pop(source_id, ()):
+            if instruction.target in scenes and instruction.target not in targets:
+                faults = list(rules.instruction_faults(instruction, scenes[source_id], scenes[instruction.target]))
+            else:
+                faults = [f"its target {instruction.target} is missing, or is a sibling's too"]
+            targets.add(instruction.target)
+            yield from (f"instruction {instruction.id}: {fault}" for fault in faults)
+            if not faults:
+                tally.add_instruction(instruction, scenes[source_id])
+    yield from (f"instruction {i.id}: its source {i.source} is missing" for group in waiting.values() for i in group)
+
+    questions = 0
+    for question in tqdm(
+        split.read("questions.jsonl", Question), f"{split.name} questions", split.counts.questions, delay=2
+    ):
+        questions += 1
+        facts = sources.get(question.scene)
+        faults = list(rules.question_faults(question, facts)) if facts else [f"its scene {question.scene} is missing"]
+        yield from (f"question {question.id}: {fault}" for fault in faults)
+        if not faults:
+            tally.add_question(question)
+    for name, found in {
+        "sources": len(sources),
+        "instructions": len(split.instructions),
+        "questions": questions,
+    }.items():
+        if found != (listed := getattr(split.counts, name)):
+            yield f"{split.folder}: it has {found} {name}, but the manifest counts {listed}"

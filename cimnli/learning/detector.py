@@ -1,0 +1,108 @@
+"""A small object detector. Every cell that shows an object votes for that object's box.
+
+Voting copes with occlusion: an object needs a few visible cells, not a visible centre.
+"""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from cimnli.datasets.scenes import Size
+
+IMAGE_SIZE: Size = (320, 240)
+STRIDE = 4
+
+_MIN_VOTE = 0.3  # a cell's own estimate of its box's IoU
+_MIN_LEADER = 0.55
+_MIN_SUPPORT = 2.5  # summed votes; the least visible object has 12 cells
+_SAME_OBJECT = 0.55  # IoU
+_MAX_OBJECTS = 32
+
+
+@dataclass(frozen=True)
+class Detections:
+    boxes: Tensor  # [N, 4] in pixels, best supported first
+    extras: Tensor  # [N, E]: the further outputs, averaged over each object's cells
+
+
+def _conv(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Module:
+    convolution = nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class _Level(nn.Module):
+    def __init__(self, inputs: int, outputs: int, dilations: list[int]) -> None:
+        super().__init__()
+        self.down = _conv(inputs, outputs, stride=2)
+        self.blocks = nn.ModuleList(_conv(outputs, outputs, dilation=dilation) for dilation in dilations)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.down(x)
+        for block in self.blocks:
+            x = x + block(x)
+        return x
+
+
+class Detector(nn.Module):
+    def __init__(self, widths: tuple[int, int, int, int] = (16, 32, 64, 96), extras: int = 0) -> None:
+        super().__init__()
+        w2, w4, w8, w16 = widths  # channels at each stride
+        self.fine = nn.Sequential(_conv(5, w2, stride=2), _Level(w2, w4, [1]))
+        self.middle = _Level(w4, w8, [1, 1])
+        self.coarse = _Level(w8, w16, [1, 2])
+        self.lateral = nn.ModuleList([nn.Conv2d(w16, w8, 1), nn.Conv2d(w8, w4, 1)])
+        self.merge = nn.ModuleList([_conv(w8, w8), _conv(w4, w4)])
+        self.head = nn.Sequential(nn.Conv2d(w4, w8, 1), nn.ReLU(inplace=True), nn.Conv2d(w8, 5 + extras, 1))
+
+    def forward(self, images: Tensor, places: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Images [B, 3, H, W], and where their pixels lie in the whole frame [B, 2, H, W].
+
+        Returns, for each of the C cells: a vote's logit [B, C], a box [B, C, 4] and the extras [B, C, E].
+        """
+        x = torch.cat([(images - 0.45) * 4, places], 1).contiguous(memory_format=torch.channels_last)
+        fine = self.fine(x)
+        middle = self.middle(fine)
+        x = self.coarse(middle)
+        for skip, lateral, merge in zip((middle, fine), self.lateral, self.merge, strict=True):
+            x = merge(skip + F.interpolate(lateral(x), scale_factor=2))
+        rows, columns = (torch.arange(n, device=x.device) * STRIDE + STRIDE / 2 for n in x.shape[2:])
+        centres = torch.cartesian_prod(rows, columns).flip(1)  # [C, 2]
+        out = self.head(x).flatten(2).transpose(1, 2)
+        reach = F.softplus(out[..., 1:5] + 1) * 16  # to the left, top, right and bottom edges
+        return out[..., 0] - 2, torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1), out[..., 5:]
+
+    @torch.no_grad()
+    def detect(self, images: Tensor) -> list[Detections]:
+        """Whole frames of IMAGE_SIZE."""
+        logits, boxes, extras = self(images, frame_places(images.device).expand(len(images), -1, -1, -1))
+        return [_count_votes(*each) for each in zip(logits.sigmoid(), boxes, extras, strict=True)]
+
+
+def frame_places(device: torch.device | None = None) -> Tensor:
+    """[2, H, W]: each pixel's x and y, from -1 to 1. Perspective makes size depend on them."""
+    x, y = ((torch.arange(n, device=device) + 0.5) / n * 2 - 1 for n in IMAGE_SIZE)
+    return torch.stack(torch.meshgrid(x, y, indexing="xy"))
+
+
+def overlap(a: Tensor, b: Tensor) -> Tensor:
+    """IoU of boxes [..., 4] that broadcast together."""
+    shared = (torch.minimum(a[..., 2:], b[..., 2:]) - torch.maximum(a[..., :2], b[..., :2])).clamp(min=0).prod(-1)
+    return shared / ((a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1) - shared + 1e-6)
+
+
+def _count_votes(votes: Tensor, boxes: Tensor, extras: Tensor) -> Detections:
+    voting = votes > _MIN_VOTE
+    votes, values = votes[voting], torch.cat([boxes, extras], 1)[voting]
+    found = values[:0]
+    # [V, V] would be large on noise; one leader at a time keeps memory linear.
+    while len(votes) and votes.max() > _MIN_LEADER and len(found) < _MAX_OBJECTS:
+        agreeing = overlap(values[votes.argmax(), :4], values[:, :4]) > _SAME_OBJECT
+        agreeing[votes.argmax()] = True
+        weights = votes[agreeing] ** 4
+        mean = weights @ values[agreeing] / weights.sum()
+        if votes[agreeing].sum() > _MIN_SUPPORT and not (overlap(mean[:4], found[:, :4]) > _SAME_OBJECT).any():
+            found = torch.cat([found, mean[None]])
+        votes, values = votes[~agreeing], values[~agreeing]
+    return Detections(torch.minimum(found[:, :4].clamp(min=0), found.new_tensor(IMAGE_SIZE * 2)), found[:, 4:])

@@ -1,0 +1,51 @@
+"""Weight files: safetensors with a JSON card. Nothing here unpickles."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+from torch import Tensor, nn
+
+from cimnli.errors import CimnliError
+from cimnli.jobs.files import write
+
+FORMAT_VERSION = 1
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor], card: Mapping[str, Any]) -> None:
+    contiguous = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    write(path, safetensors.torch.save(contiguous, {"cimnli": json.dumps({"format_version": FORMAT_VERSION, **card})}))
+
+
+def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    if not path.is_file():
+        raise CimnliError(f"There is no weights file {path}. Give one that `cimnli train` wrote.")
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            card = json.loads((file.metadata() or {})["cimnli"])
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
+    except (safetensors.SafetensorError, KeyError):
+        raise CimnliError(f"{path} is not a cimnli weights file. Give one that `cimnli train` wrote.") from None
+    if card["format_version"] > FORMAT_VERSION:
+        raise CimnliError(
+            f"{path} has format version {card['format_version']}, newer than this cimnli. Upgrade cimnli."
+        )
+    return tensors, card
+
+
+def save_weights(path: Path, network: nn.Module, card: Mapping[str, Any]) -> None:
+    """In half precision. The card says which model they are for, and what they were trained on."""
+    state = network.state_dict()
+    save_tensors(path, {name: t.half() if t.is_floating_point() else t for name, t in state.items()}, card)
+
+
+def load_weights(path: Path, network: nn.Module, model: str) -> dict[str, Any]:
+    tensors, card = load_tensors(path)
+    shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
+    if card.get("model") != model or shapes != {name: tensor.shape for name, tensor in tensors.items()}:
+        raise CimnliError(f"{path} does not hold the weights of {model}. Give the file that its training ended with.")
+    network.load_state_dict(tensors)
+    return card

@@ -1,0 +1,57 @@
+"""Module 3, the concept quantisation network: from embeddings to symbols."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from cimnli.datasets.executor import Facts
+from cimnli.datasets.vocabulary import ATTRIBUTES, CONCEPTS, RELATIONS, SPANS
+from cimnli.neurosim.visual import OBJECT_DIM, SceneGraph
+
+CONCEPT_DIM = 64
+_TEMPERATURE = 0.1  # the paper's t1. Its shift t2 cancels in a softmax, and is 0 for relations.
+
+
+class ConceptNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.attributes = nn.ModuleList(nn.Linear(OBJECT_DIM, CONCEPT_DIM) for _ in ATTRIBUTES)  # f_a
+        self.relation = nn.Sequential(nn.Linear(OBJECT_DIM, 128), nn.GELU(), nn.Linear(128, CONCEPT_DIM))
+        self.concepts = nn.Parameter(torch.randn(len(CONCEPTS), CONCEPT_DIM))  # c_s
+        self.relations = nn.Parameter(torch.randn(len(RELATIONS), CONCEPT_DIM))  # c_r
+
+    def concept_vectors(self) -> Tensor:
+        return F.normalize(self.concepts, dim=1)
+
+    def relation_vectors(self) -> Tensor:
+        return F.normalize(self.relations, dim=1)
+
+    def log_probabilities(self, nodes: Tensor) -> Tensor:
+        """[..., 256] to [..., concepts]: log p(a = s | o), normalised within each attribute."""
+        vectors = self.concept_vectors()
+        cosines = (
+            F.normalize(f(nodes), dim=-1) @ vectors[span].T
+            for f, span in zip(self.attributes, SPANS.values(), strict=True)
+        )
+        return torch.cat([(cosine / _TEMPERATURE).log_softmax(-1) for cosine in cosines], -1)
+
+    def relation_logits(self, edges: Tensor) -> Tensor:
+        """[..., 256] to [..., relations]."""
+        return F.normalize(self.relation(edges), dim=-1) @ self.relation_vectors().T / _TEMPERATURE
+
+    def quantise(self, nodes: Tensor) -> Tensor:
+        """[..., attributes]: the likeliest value of each, as an index into CONCEPTS."""
+        scores = self.log_probabilities(nodes)
+        return torch.stack([span.start + scores[..., span].argmax(-1) for span in SPANS.values()], -1)
+
+    def facts(self, graph: SceneGraph) -> Facts:
+        """One graph as the symbolic executor takes it."""
+        values = self.quantise(graph.nodes).tolist()
+        holds = (self.relation_logits(graph.edges) > 0).permute(2, 0, 1).tolist()  # [relation, anchor, other]
+        return Facts(
+            [{name: CONCEPTS[index] for name, index in zip(ATTRIBUTES, row, strict=True)} for row in values],
+            {
+                relation: [[j for j, related in enumerate(row) if related and j != i] for i, row in enumerate(table)]
+                for relation, table in zip(RELATIONS, holds, strict=True)
+            },
+        )

@@ -1,0 +1,1 @@
+"""Module 2, the semantic parser: from an instruction to a program."""

@@ -1,0 +1,48 @@
+"""Every program that uses all of a sentence's descriptions and relations, in every order."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import permutations, product
+
+from cimnli.datasets.programs import Chain, Edit
+from cimnli.datasets.vocabulary import ATTRIBUTE_OF, ATTRIBUTES
+from cimnli.models import Refusal
+from cimnli.neurosim.parser.lexicon import Sentence
+
+# The order of the phrases, and that of the relations. The last phrase is the new object or value, if any.
+Candidate = tuple[Sequence[int], Sequence[int]]
+
+
+def candidates(sentence: Sentence) -> list[Candidate]:
+    phrases, relations = len(sentence.phrases), len(sentence.relations)
+    if sentence.operation == "add" and not relations:
+        raise Refusal('Say where to add the object, as in "left of the ...".')
+    if phrases != relations + 1 + (sentence.operation == "change"):
+        raise Refusal(
+            f"The instruction has {phrases} descriptions and {relations} relations, which make no single "
+            f"{sentence.operation}. Name one object, through one chain of relations."
+        )
+    return _orders(phrases, relations)
+
+
+@cache
+def _orders(phrases: int, relations: int) -> list[Candidate]:
+    return list(product(permutations(range(phrases)), permutations(range(relations))))
+
+
+def fill(sentence: Sentence, candidate: Candidate) -> Edit:
+    """Refuses a candidate whose last phrase can't be the operation's argument."""
+    phrases = tuple(sentence.phrases[i] for i in candidate[0])
+    relations = tuple(sentence.relations[i] for i in candidate[1])
+    if sentence.operation == "remove":
+        return Edit("remove", Chain(phrases, relations))
+    named = [ATTRIBUTE_OF[value] for value in phrases[-1]]
+    if sentence.operation == "add":
+        if named != list(ATTRIBUTES):
+            raise Refusal(f"A new object needs exactly one of each: {', '.join(ATTRIBUTES)}.")
+        return Edit("add", Chain(phrases[:-1], relations[:-1]), phrases[-1], relations[-1])
+    if len(named) != 1:
+        raise Refusal(f"A change sets one attribute, not {len(named)}. Give one new value.")
+    if sentence.attributes not in ((), (named[0],)):
+        raise Refusal(f"{phrases[-1][0]!r} is a {named[0]}, not a {sentence.attributes[0]}. Mend one of the two.")
+    return Edit("change", Chain(phrases[:-1], relations), phrases[-1])

@@ -1,0 +1,1 @@
+"""The stages that train NeuroSIM. They see `WeakExample`s and nothing else."""

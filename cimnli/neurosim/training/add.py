@@ -1,0 +1,57 @@
+"""Learns the add network by taking an object out of a scene and putting it back."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from cimnli.datasets.vocabulary import ATTRIBUTES
+from cimnli.learning.loop import Stage, descend, fit
+from cimnli.neurosim.networks import Networks
+from cimnli.neurosim.training.adversaries import embedding_discriminator, fooling_loss, telling_loss
+from cimnli.neurosim.training.objects import Objects
+from cimnli.neurosim.visual import OBJECT_DIM
+
+_BATCH = 32
+_EDGE_WEIGHT = 10  # not the paper's 1000: an edge here is some ten times as long as a node
+
+
+def train_add(stage: Stage, networks: Networks, objects: Objects) -> dict[str, float]:
+    add, concepts = networks.add, networks.concepts
+    scenes = objects.nodes(networks.visual)
+    stage.reseed("discriminators")
+    judges = nn.ModuleList(embedding_discriminator(n * OBJECT_DIM) for n in (1, 3)).to(scenes.device)
+    optimizers = [torch.optim.AdamW(part.parameters(), 1e-3, weight_decay=1e-4) for part in (add, judges)]
+    per_object = len(objects.present) / int(objects.present.sum())
+    weights = {"concepts": 1 / len(ATTRIBUTES), "relation": 1 / len(ATTRIBUTES), "object": 1000, "edges": _EDGE_WEIGHT}
+    weights |= {"object GAN": per_object, "edge GAN": per_object}
+
+    def step(progress: float) -> dict[str, Tensor]:
+        batch, row = torch.randint(len(scenes), (_BATCH,)), torch.arange(_BATCH)
+        with torch.no_grad():
+            graphs, others = networks.visual.connect(scenes[batch]), objects.present[batch]
+            taken, reference = torch.multinomial(others.float(), 2).T
+            others[row, taken] = False
+            node, anchor = graphs.nodes[row, taken], graphs.nodes[row, reference]
+            true_edges = graphs.edges[row, :, taken], graphs.edges[row, taken]
+            values = concepts.quantise(node)
+            relation = torch.multinomial(concepts.relation_logits(true_edges[0][row, reference]).sigmoid(), 1)[:, 0]
+            given = concepts.concept_vectors()[values], anchor, concepts.relation_vectors()[relation]
+        new = add.new_node(*given)
+        edges = add.new_edges(new, graphs.nodes)
+        link = edges[0][row, reference]
+        real = node, torch.cat([anchor, true_edges[0][row, reference], node], 1)
+        fake = new, torch.cat([anchor, link, new], 1)
+        losses = {
+            "concepts": -concepts.log_probabilities(new).gather(1, values).sum(1).mean(),
+            "relation": -F.logsigmoid(concepts.relation_logits(link)[row, relation]).mean(),
+            "object": F.mse_loss(new, node),
+            "edges": F.mse_loss(torch.cat(edges, -1)[others], torch.cat(true_edges, -1)[others]),
+            "object GAN": fooling_loss(judges[0](fake[0])),
+            "edge GAN": fooling_loss(judges[1](fake[1])),
+        }
+        descend(optimizers[0], torch.stack([weights[term] * loss for term, loss in losses.items()]).sum())
+        told = [telling_loss(judge(r), judge(f.detach())) for judge, r, f in zip(judges, real, fake, strict=True)]
+        descend(optimizers[1], told[0] + told[1])
+        return losses
+
+    return fit(stage, nn.ModuleList([add, judges]), optimizers, step)

@@ -1,0 +1,87 @@
+"""Learns the change network, with the concept network as its only judge."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from cimnli.datasets.vocabulary import ATTRIBUTES, CONCEPTS, SPANS
+from cimnli.learning.loop import Stage, descend, fit
+from cimnli.neurosim.networks import Networks
+from cimnli.neurosim.training.adversaries import embedding_discriminator, fooling_loss, telling_loss
+from cimnli.neurosim.training.objects import Objects
+from cimnli.neurosim.visual import OBJECT_DIM
+
+_BATCH = 128
+
+
+def train_change(stage: Stage, networks: Networks, objects: Objects) -> dict[str, float]:
+    change, concepts = networks.change, networks.concepts
+    nodes = objects.nodes(networks.visual)[objects.present]  # [M, 256]
+    with torch.no_grad():
+        beliefs, values, vectors = (
+            concepts.log_probabilities(nodes).exp(),
+            concepts.quantise(nodes),
+            concepts.concept_vectors(),
+        )
+        _start_from_regression(networks, nodes, values)
+    stage.reseed("discriminator")
+    discriminator = embedding_discriminator(OBJECT_DIM).to(nodes.device)
+    optimizers = [
+        torch.optim.AdamW(part.parameters(), rate, weight_decay=1e-4)
+        for part, rate in [(change, 1e-4), (discriminator, 1e-3)]
+    ]
+    weights = {
+        "attribute": 1,
+        "other attributes": 1 / ((len(ATTRIBUTES) - 1) * len(CONCEPTS)),
+        "cycle": 1000,
+        "consistency": 1000,
+        "object GAN": len(objects.present) / len(nodes),
+    }
+
+    def step(progress: float) -> dict[str, Tensor]:
+        losses = dict.fromkeys(weights, nodes.new_zeros(()))
+        made = []
+        for a, (name, span) in enumerate(SPANS.items()):
+            batch = torch.randint(len(nodes), (_BATCH,))
+            before, old, count = nodes[batch], values[batch, a], span.stop - span.start
+            new = span.start + (old - span.start + torch.randint(1, count, (_BATCH,)).to(old)) % count
+            after = change(name, before, vectors[new])
+            judged = concepts.log_probabilities(after)
+            drift = -beliefs[batch] * judged
+            terms = {
+                "attribute": F.nll_loss(judged, new),
+                "other attributes": (drift.sum(1) - drift[:, span].sum(1)).mean(),
+                "cycle": F.mse_loss(change(name, after, vectors[old]), before),
+                "consistency": F.mse_loss(change(name, before, vectors[old]), before),
+                "object GAN": fooling_loss(discriminator(after)),
+            }
+            losses = {term: losses[term] + terms[term] / len(SPANS) for term in losses}
+            made.append(after.detach())
+        descend(optimizers[0], torch.stack([weights[term] * loss for term, loss in losses.items()]).sum())
+        real = nodes[torch.randint(len(nodes), (_BATCH * len(SPANS),))]
+        descend(optimizers[1], telling_loss(discriminator(real), discriminator(torch.cat(made))))
+        return losses
+
+    return fit(stage, nn.ModuleList([change, discriminator]), optimizers, step)
+
+
+def _start_from_regression(networks: Networks, nodes: Tensor, values: Tensor) -> None:
+    """Starts each g_a at: subtract the old value's mean effect on a node, and add the new one's.
+
+    The losses alone are also met by a tiny step that fools the concept network, which the renderer can't see.
+    """
+    held = F.one_hot(values, len(CONCEPTS)).sum(1).float()  # [M, concepts]
+    effects = _ridge(held, nodes)  # [concepts, 256]
+    effects[:, -2:] = 0  # a change leaves an object in its place
+    readout = _ridge(F.pad(nodes, (0, 1), value=1), held)  # [257, concepts]
+    vectors = networks.concepts.concept_vectors()
+    for layer, span in zip(networks.change.layers.values(), SPANS.values(), strict=True):
+        old = readout[:, span] @ effects[span]
+        new = torch.linalg.pinv(vectors[span]) @ effects[span]
+        layer.get_parameter("weight").copy_(torch.cat([torch.eye(OBJECT_DIM, device=old.device) - old[:-1], new]).T)
+        layer.get_parameter("bias").copy_(-old[-1])
+
+
+def _ridge(inputs: Tensor, outputs: Tensor) -> Tensor:
+    penalty = 1e-4 * len(inputs) * torch.eye(inputs.shape[1], device=inputs.device)
+    return torch.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ outputs)

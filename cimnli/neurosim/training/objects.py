@@ -1,0 +1,77 @@
+"""The examples' objects as padded tensors, with their frozen features cached on disk."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from tqdm.auto import tqdm
+
+from cimnli.datasets.weak import WeakExample
+from cimnli.learning.weights import load_tensors, save_tensors
+from cimnli.neurosim.visual import CropFeatures, VisualNetwork
+
+_CHUNK = 250  # scenes in one cache file, and so the most that a kill loses
+_BATCH = 10
+_JITTER = 0.04  # of a box's side: about the detector's error
+
+
+@dataclass(frozen=True)
+class Objects:
+    """S scenes of up to N objects, in V views. View 0 has the true boxes; the others jitter and mirror."""
+
+    features: Tensor  # [S, N, V, FEATURE_DIM], in half precision
+    boxes: Tensor  # [S, N, V, 4]
+    present: Tensor  # [S, N]
+
+    @torch.no_grad()
+    def nodes(self, visual: VisualNetwork, view: int = 0) -> Tensor:
+        """[S, N, 256]"""
+        parts = zip(self.features[:, :, view].split(_CHUNK), self.boxes[:, :, view].split(_CHUNK), strict=True)
+        return torch.cat([visual(features.float(), boxes).nodes for features, boxes in parts])
+
+
+def cached_objects(examples: Sequence[WeakExample], views: int, folder: Path, device: torch.device) -> Objects:
+    starts = range(0, len(examples), _CHUNK)
+    paths = {start: folder / f"{start}.safetensors" for start in starts}
+    if missing := [start for start in starts if not paths[start].exists()]:
+        extractor = CropFeatures(device)
+        with tqdm(desc="features", total=sum(len(examples[s : s + _CHUNK]) for s in missing), unit="scene") as bar:
+            for start in missing:
+                generator, parts = torch.Generator().manual_seed(start), []
+                for first in range(start, min(start + _CHUNK, len(examples)), _BATCH):
+                    parts.append(_extract(examples[first : first + _BATCH], views, extractor, generator, device))
+                    bar.update(len(examples[first : first + _BATCH]))
+                features, boxes = map(torch.cat, zip(*parts, strict=True))
+                save_tensors(paths[start], {"features": features, "boxes": boxes}, {})
+    chunks = [load_tensors(path)[0] for path in paths.values()]
+    counts = [len(example.boxes) for example in examples]
+
+    def padded(rows: Tensor) -> Tensor:
+        return pad_sequence(list(rows.split(counts)), batch_first=True).to(device)
+
+    features, boxes = (padded(torch.cat([chunk[name] for chunk in chunks])) for name in ("features", "boxes"))
+    return Objects(features, boxes, padded(torch.ones(sum(counts), dtype=torch.bool)))
+
+
+def _extract(
+    examples: Sequence[WeakExample],
+    views: int,
+    extractor: CropFeatures,
+    generator: torch.Generator,
+    device: torch.device,
+) -> tuple[Tensor, Tensor]:
+    crops, all_boxes = [], []
+    for example in examples:
+        true = torch.from_numpy(example.boxes)[:, None]
+        noise = torch.randn(len(true), views, 4, generator=generator) * _JITTER * (torch.arange(views)[:, None] > 0)
+        boxes = true + noise * (true[..., 2:] - true[..., :2]).repeat(1, 1, 2)
+        image = torch.from_numpy(example.image).permute(2, 0, 1) / 255
+        cut = extractor.crops(image, boxes.flatten(0, 1)).unflatten(0, (-1, views))
+        cut[:, 1::2] = cut[:, 1::2].flip(-1)
+        crops.append(cut)
+        all_boxes.append(torch.lerp(true, boxes, 0.3))  # relations turn on a few pixels, so places move less
+    features = extractor(torch.cat(crops).flatten(0, 1).to(device))
+    return features.unflatten(0, (-1, views)).half().cpu(), torch.cat(all_boxes)
