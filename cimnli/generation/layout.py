@@ -1,12 +1,12 @@
 """Where objects may stand: CLEVR's spacing, no intersections, and every object in view."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from random import Random
 
 import numpy as np
 
-from cimnli.datasets.scenes import Size, Solid, Vector, offset_along
+from cimnli.datasets.scenes import Size, Solid, Vector
 from cimnli.datasets.vocabulary import ATTRIBUTES, RELATIONS, look_of
 from cimnli.errors import CimnliError
 from cimnli.generation.raycast import cast_mask
@@ -19,6 +19,7 @@ _ROWS_IN_VIEW = slice(13, 227)
 # From this many objects on, all are small and stand closer, as in the paper's CIM-NLI-LARGE.
 CROWDED = 12
 
+_DIRECTIONS = [relation.direction for relation in RELATIONS.values()]
 _LAYOUT_TRIES = 2000
 _SPOT_TRIES = 60
 
@@ -56,14 +57,15 @@ def standing(object_id: int, attributes: Mapping[str, str], x: float, y: float, 
     return Solid(id=object_id, attributes=dict(attributes), position=position, rotation=rotation)
 
 
-def has_room(solid: Solid, others: Iterable[Solid], count: int) -> bool:
+def has_room(solid: Solid, others: Sequence[Solid], count: int) -> bool:
     """Whether it keeps its distance in a scene of `count` objects, and every relation is clear-cut."""
     margin = 0.25 if count >= CROWDED else 0.4
-    return all(
-        all(abs(offset_along(relation, other, solid)) >= margin for relation in RELATIONS)
-        and apart(solid, other, count)
-        for other in others
-    )
+    for other in others:  # the hot loop of a crowded layout, so offset_along is written out
+        dx, dy = solid.position[0] - other.position[0], solid.position[1] - other.position[1]
+        for x, y, _ in _DIRECTIONS:
+            if -margin < dx * x + dy * y < margin:
+                return False
+    return all(apart(solid, other, count) for other in others)
 
 
 def apart(a: Solid, b: Solid, count: int) -> bool:

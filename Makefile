@@ -1,0 +1,30 @@
+# Blender's bpy needs Python 3.11. `make PYTHON=python3.13 ...` gives everything but rendering.
+PYTHON ?= $(shell command -v python3.11 || echo python3)
+BIN := .venv/bin
+READY := .venv/.installed
+# CLIP is left out of the demo: it is a 600 MB download, and the tables don't use it.
+DEMO_METRICS := success,edit_made,rest_kept,rsim,r1,r3,retrieval_r1,retrieval_r3,fid,fd_dino,l1
+
+.PHONY: install demo test lint
+
+install: $(READY)
+
+$(READY): pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --editable ".[dev]"
+	touch $@
+
+demo: $(READY)
+	$(BIN)/generate-dataset
+	$(BIN)/evaluate --model neurosim --split test --metrics $(DEMO_METRICS)
+	$(BIN)/evaluate --model neurosim --split large --metrics $(DEMO_METRICS)
+	$(BIN)/cimnli tables runs/neurosim-test runs/neurosim-large --out tables
+
+test: $(READY)
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
