@@ -32,7 +32,7 @@ from cimnli.eval.inspector.network import SHIPPED, Inspector
 from cimnli.eval.inspector.verdict import MAX_DRIFT, judge
 from cimnli.eval.metrics.recall import StageTwoMap, ranks
 from cimnli.generation import layout
-from cimnli.generation.official import OFFICIAL_SIZE, fit_camera
+from cimnli.generation.official import fit_camera
 from cimnli.generation.planning import photograph
 from cimnli.generation.rendering import RenderOptions, draw
 from cimnli.jobs.files import sha256
@@ -163,9 +163,7 @@ def true_targets(inspector, split):
             if name == "as rendered":
                 right, objects = right + read_right(output, target.objects), objects + len(target.objects)
                 reasons.update([verdict.reason.partition(":")[0]] * (not verdict.success))
-    print(
-        f"\n{split.name}: {len(split.instructions)} targets; {right / objects:.2%} of {objects} objects read right"
-    )
+    print(f"\n{split.name}: {len(split.instructions)} targets; {right / objects:.2%} of {objects} objects read right")
     print(*(f"  {name:14}{percent(flags):6}% accepted" for name, flags in accepted.items()), sep="\n")
     print(f"  rejected as rendered: {dict(reasons)}", flush=True)
     return percent(accepted["as rendered"])
@@ -204,7 +202,7 @@ def official(inspector, scenes_file, images):
     right = objects = extra = 0
     for scene in read_scenes(scenes_file):
         image = Image.open(images / scene.image_filename).convert("RGB")
-        reading = inspector.read(image, fit_camera(scene, OFFICIAL_SIZE))
+        reading = inspector.read(image, fit_camera(scene))
         right, objects = right + read_right(reading, scene.objects), objects + len(scene.objects)
         extra += max(0, len(reading.sightings) - len(scene.objects))
     print(f"\nofficial images: {100 * right / objects:.1f}% of {objects} objects read right; {extra} too many seen")

@@ -68,9 +68,7 @@ def hungarian(queries, size):
     theirs = each * sum(sizes[len(query)] for query in asked)
     agree = sum(min(rank, 4) == found[q] for q, (rank, _) in enumerate(plain))
     print(f"Hungarian: {queries} queries in {size} graphs took {ours:.1f} s, with R@1 {np.mean(found == 1):.1%}")
-    print(
-        f"  SciPy on each pair of equal size: {each * 1e6:.1f} us each, {theirs:.0f} s, {theirs / ours:.1f}x as long"
-    )
+    print(f"  SciPy on each pair of equal size: {each * 1e6:.1f} us each, {theirs:.0f} s, {theirs / ours:.1f}x as long")
     print(f"  the ranks agree on {agree} of {SAMPLE} sampled queries")
 
 

@@ -167,6 +167,9 @@ def test_nothing_is_reused_once_something_has_changed(evaluate, editor, training
     }
     evaluate(model, limit=2, **options | others.get(change, {}))
     assert calls() == 4
+    assert (contents(tmp_path / "run/predictions") != contents(tmp_path / "run/superseded/1/predictions")) == (
+        change != "wording"
+    )
     assert contents(tmp_path / "run/superseded/1") == first
 
 

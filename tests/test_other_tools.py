@@ -33,9 +33,7 @@ def test_the_clevr_export_answers_its_own_questions_and_imports_again(training_d
         scene = scenes[question["image_index"]]
         assert scene["image_filename"] == question["image_filename"]
         assert answer(question["program"], Facts.of(scene)) == question["answer"]
-    assert fit_camera(read_scenes(folder / "train_scenes.json")[0], (96, 72)) == pytest.approx(
-        scenes[0]["camera"], abs=0.05
-    )
+    assert fit_camera(read_scenes(folder / "train_scenes.json")[0]) == pytest.approx(scenes[0]["camera"], abs=0.05)
     with pytest.raises(CimnliError, match="another dataset"):
         cimnli.export(tiny, tmp_path)
 

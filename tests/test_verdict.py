@@ -15,7 +15,7 @@ from cimnli.eval.inspector.network import SHIPPED, Inspector, Reading, Sighting
 from cimnli.eval.inspector.verdict import judge
 from cimnli.generation import rig
 from cimnli.generation.layout import standing
-from cimnli.generation.official import OFFICIAL_SIZE, fit_camera
+from cimnli.generation.official import fit_camera
 from cimnli.generation.planning import photograph
 from cimnli.generation.raycast import cast_mask
 from cimnli.jobs.files import sha256
@@ -146,7 +146,7 @@ def test_the_shipped_inspector_reads_official_images(clevr):
     inspector, right = Inspector(), []
     for scene in read_scenes(clevr / "scenes.json")[:20]:
         image = Image.open(clevr / "images" / scene.image_filename).convert("RGB")
-        sightings = inspector.read(image, fit_camera(scene, OFFICIAL_SIZE)).sightings
+        sightings = inspector.read(image, fit_camera(scene)).sightings
         for true in scene.objects:
             nearest = min(sightings, key=lambda seen: np.linalg.norm(seen.ground - true.position[:2]))
             right.append(nearest.values == tuple(true.attributes.values()))

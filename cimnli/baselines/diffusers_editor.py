@@ -46,7 +46,7 @@ class DiffusersEditor:
             folder = weights if Path(weights).is_dir() else str(DiffusionPipeline.download(weights, **loading))
             checked = "safety_checker" in DiffusionPipeline.load_config(folder)
             unchecked = {"safety_checker": None, "requires_safety_checker": False} if checked else {}
-            self.pipeline = DiffusionPipeline.from_pretrained(folder, torch_dtype=dtypes[dtype], **loading, **unchecked)
+            self.pipeline = DiffusionPipeline.from_pretrained(folder, dtype=dtypes[dtype], **loading, **unchecked)
         except (OSError, ValueError) as error:
             cause = str(error).strip().splitlines()[0]
             raise CimnliError(

@@ -3,18 +3,17 @@
 import hashlib
 import json
 import sys
-import sysconfig
-from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from torch import nn
 
-from cimnli.eval.loading import ModelSpec
+from cimnli.eval.loading import ModelSpec, local_imports
 from cimnli.jobs.files import sha256
 
-_HASHED_BYTES = 2**28  # a larger file is known by its size and time, which takes no minutes to read
+_HASHED_BYTES = 2**28  # a larger file, or a folder, is known by sizes and times: it would take minutes to read
 
 
 def digest(value: Any) -> str:
@@ -43,27 +42,20 @@ def card_of(model: Any) -> dict[str, Any]:
 
 
 def _code(module: ModuleType | None) -> list[str]:
-    """The module's package or, for a lone file, the file and the modules that were imported from beside it."""
     if module is None or not (file := getattr(module, "__file__", None)):
         return []
-    path = Path(file).resolve()
     if module.__package__:
-        top = sys.modules[module.__package__.partition(".")[0]]
-        return _hashes(source for root in top.__path__ for source in Path(root).rglob("*.py"))
-    libraries = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")]
-    loaded = {
-        Path(f).resolve() for m in list(sys.modules.values()) if (f := vars(m).get("__file__")) and Path(f).is_file()
-    }
-    beside = {p for p in loaded if p.is_relative_to(path.parent) and not any(map(p.is_relative_to, libraries))}
-    return _hashes({path} | beside - {Path(sys.argv[0]).resolve()} - set(Path(__file__).parents[1].rglob("*.py")))
+        return _package_code(module.__package__.partition(".")[0])
+    return [sha256(path) for path in (Path(file), *local_imports(Path(file)).values())]
+
+
+@cache  # a package is imported once, so later edits are not in the code that runs
+def _package_code(name: str) -> list[str]:
+    return [sha256(source) for root in sys.modules[name].__path__ for source in sorted(Path(root).rglob("*.py"))]
 
 
 def _contents(path: Path) -> list[str]:
-    return _hashes(p for p in (path.rglob("*") if path.is_dir() else [path]) if p.is_file())
-
-
-def _hashes(paths: Iterable[Path]) -> list[str]:
-    return [
-        sha256(path) if (status := path.stat()).st_size <= _HASHED_BYTES else f"{status.st_size} {status.st_mtime_ns}"
-        for path in sorted(paths)
-    ]
+    if path.is_file() and path.stat().st_size <= _HASHED_BYTES:
+        return [sha256(path)]
+    files = sorted(path.rglob("*")) if path.is_dir() else [path]
+    return [f"{file} {file.stat().st_size} {file.stat().st_mtime_ns}" for file in files if file.is_file()]

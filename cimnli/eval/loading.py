@@ -5,6 +5,7 @@ import inspect
 import sys
 from dataclasses import dataclass, field
 from functools import partial
+from modulefinder import ModuleFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -85,22 +86,31 @@ def _configured(found: Any, spec: ModelSpec) -> Any:
     return partial(found, **given) if edits else found(**given)
 
 
+def local_imports(script: Path) -> dict[str, Path]:
+    """The modules beside a file that it imports, at any depth and at any time."""
+    finder = ModuleFinder([str(script.parent)], excludes=["cimnli"])
+    finder.run_script(str(script))
+    found = {name: getattr(module, "__file__", None) for name, module in sorted(finder.modules.items())}
+    return {name: Path(file) for name, file in found.items() if file and name != "__main__"}
+
+
 def _import(place: str, folder: Path) -> ModuleType:
-    path = folder / Path(place).expanduser()
-    is_file = place.endswith(".py")
-    if is_file and not path.is_file():
+    path = folder / (Path(place).expanduser() if place.endswith(".py") else f"{place}.py")
+    if place.endswith(".py") and not path.is_file():
         raise CimnliError(f"There is no file {place}. Check the path.")
-    root = str(path.parent if is_file else folder)
+    root = str(path.parent if path.is_file() else folder)
     if root not in sys.path:  # as when it is run as a script, so that it finds the modules beside it
         sys.path.insert(0, root)
     importlib.invalidate_caches()
     try:
-        if not is_file:
+        if not path.is_file():
             return importlib.import_module(place)
+        # Afresh, with what it imports from beside it: in a notebook, the files may have changed since last time.
+        for name in local_imports(path):
+            sys.modules.pop(name, None)
         module = ModuleType(f"_cimnli_model_{path.stem}")
-        sys.modules[module.__name__] = module
-        module.__file__ = str(path)
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))  # never from cached bytecode, which may be stale
+        module.__file__, sys.modules[module.__name__] = str(path), module
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
         return module
     except (ImportError, SyntaxError) as error:
         raise CimnliError(f"Could not import {place} ({error}). Mend that and run again.") from None

@@ -17,7 +17,6 @@ from cimnli.generation.planning import Family, plan_family
 from cimnli.generation.streams import Streams
 
 OFFICIAL_SIZE: Size = (480, 320)
-_TOOLKIT_SIZE: Size = (320, 240)
 _MAX_ERROR_PIXELS = 1.5
 _DEPTH_WEIGHT = 100  # depths are exact, while columns and rows are rounded
 
@@ -37,32 +36,29 @@ def usable_scenes(path: Path) -> list[ClevrScene]:
     return usable
 
 
-def fit_camera(scene: ClevrScene, size: Size) -> Vector:
-    """`size` is tried first as the size that the pixel coordinates refer to, then CLEVR's usual two."""
+def fit_camera(scene: ClevrScene) -> Vector:
+    """The pixel coordinates refer to the official size or, from a user's run of CLEVR's toolkit, to an unstated one."""
     from scipy.optimize import least_squares  # a second of start-up that other runs don't need
 
     seen = np.array([thing.pixel_coords for thing in scene.objects])
 
-    def errors(position: Floats, frame: Size) -> Floats:
-        camera = Camera((position[0], position[1], position[2]), frame)
-        return (
-            (np.array([camera.project(thing.position) for thing in scene.objects]) - seen) * [1, 1, _DEPTH_WEIGHT]
-        ).ravel()
+    def errors(unknowns: Floats) -> Floats:
+        x, y, z, width, height, *_ = *unknowns, *OFFICIAL_SIZE
+        camera = Camera((x, y, z), (width, height))
+        return np.ravel(([camera.project(thing.position) for thing in scene.objects] - seen) * [1, 1, _DEPTH_WEIGHT])
 
-    for frame in (size, OFFICIAL_SIZE, _TOOLKIT_SIZE):
-        fit = least_squares(errors, rig.CAMERA, args=(frame,))
+    for guess in (rig.CAMERA, (*rig.CAMERA, *OFFICIAL_SIZE)):
+        fit = least_squares(errors, guess)
         if np.abs(fit.fun).max() < _MAX_ERROR_PIXELS:
-            x, y, z = (round(float(p), 3) for p in fit.x)
+            x, y, z = (round(float(p), 3) for p in fit.x[:3])
             return x, y, z
-    raise CimnliError(
-        f"No camera explains the pixel_coords of {scene.image_filename}. Give the --size that it was rendered at."
-    )
+    raise CimnliError(f"No camera explains the pixel_coords of {scene.image_filename}. Mend or remove that scene.")
 
 
 def import_family(streams: Streams, scene: ClevrScene, size: Size) -> Family:
     """The lamps stand unjittered: where they really stood is not recorded."""
     lights = {name: lamp.position for name, lamp in rig.LAMPS.items()}
-    stage = Stage(camera=fit_camera(scene, size), lights=lights, seed=streams.random("layout").randrange(2**31 - 1))
+    stage = Stage(camera=fit_camera(scene), lights=lights, seed=streams.random("layout").randrange(2**31 - 1))
     solids = [
         standing(thing.id, thing.attributes, *(round(v, 4) for v in (*thing.position[:2], thing.rotation)))
         for thing in scene.objects

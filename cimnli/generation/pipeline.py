@@ -95,7 +95,7 @@ def _manifest_for(request: Request, imported: Imported | None) -> Manifest:
         name: SplitEntry(objects=s.objects, question_scenes=s.question_scenes) for name, s in request.splits.items()
     }
     if imported:
-        fit_camera(imported.scenes[0], request.size)
+        fit_camera(imported.scenes[0])
         if imported.images:
             for scene in imported.scenes[: request.splits["test"].scenes]:
                 open_official(imported.images, scene, request.size).close()

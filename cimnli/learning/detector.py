@@ -17,6 +17,7 @@ STRIDE = 4
 _MIN_VOTE = 0.3  # a cell's own estimate of its box's IoU
 _MIN_LEADER = 0.55
 _MIN_SUPPORT = 2.5  # summed votes; the least visible object has 12 cells
+_MIN_FILL = 0.12  # of its box's cells: those along a border vote for a blend of two boxes, but they are few
 _SAME_OBJECT = 0.55  # IoU
 _MAX_OBJECTS = 32
 
@@ -102,7 +103,8 @@ def _count_votes(votes: Tensor, boxes: Tensor, extras: Tensor) -> Detections:
         agreeing[votes.argmax()] = True
         weights = votes[agreeing] ** 4
         mean = weights @ values[agreeing] / weights.sum()
-        if votes[agreeing].sum() > _MIN_SUPPORT and not (overlap(mean[:4], found[:, :4]) > _SAME_OBJECT).any():
+        needed = max(_MIN_SUPPORT, _MIN_FILL * float((mean[2:4] - mean[:2]).prod()) / STRIDE**2)
+        if votes[agreeing].sum() > needed and not (overlap(mean[:4], found[:, :4]) > _SAME_OBJECT).any():
             found = torch.cat([found, mean[None]])
         votes, values = votes[~agreeing], values[~agreeing]
     return Detections(torch.minimum(found[:, :4].clamp(min=0), found.new_tensor(IMAGE_SIZE * 2)), found[:, 4:])

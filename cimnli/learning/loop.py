@@ -41,8 +41,8 @@ def fit(
     stage: Stage, network: nn.Module, optimizers: Sequence[Optimizer], step: Callable[[float], Mapping[str, Tensor]]
 ) -> dict[str, float]:
     """Calls `step(progress)` under a warm-up and a cosine decay. Returns the steps and seconds spent."""
-    rates = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
     steps, seconds = _restore(stage, network, optimizers) if stage.checkpoint.exists() else (0, 0.0)
+    rates = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
     saved_at, shown = seconds, dict[str, float]()
 
     def progress() -> float:

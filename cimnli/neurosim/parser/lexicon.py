@@ -74,6 +74,8 @@ def read(text: str) -> Sentence:
         else:
             kinds.append(kind)
             meanings.get(kind, []).append(meaning)
+            if kinds[-4:] == ["the", "attribute", "of", "it"]:
+                kinds[-4:] = ["its", "attribute"]
     operations = [kind for kind in kinds if kind in OPERATIONS]
     if len(operations) != 1:
         raise Refusal(f"The instruction asks for {len(operations) or 'no'} edits. Give one: add, remove or change.")
