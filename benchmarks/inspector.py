@@ -18,7 +18,7 @@ from random import Random
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageFilter
 from tqdm import tqdm
 
 from cimnli import Split
@@ -136,6 +136,17 @@ def destroyed_background(split, instruction, way):
     return from_array(np.where(np.asarray(split.mask(instruction.target))[..., None] > 0, pixels, floors[way % 4]))
 
 
+def painted_over(split, instruction, way):
+    """A removal by a dark patch, a light one, or a smear of the object itself."""
+    source = split.scenes[instruction.source]
+    index = execute(instruction.program, Facts.of(source))[-1]
+    image, hole = split.image(source.id), np.asarray(split.mask(source.id))[..., None] == index + 1
+    paints = [30, 235, np.asarray(image.filter(ImageFilter.GaussianBlur(8)))]
+    grown = Image.fromarray(hole[..., 0].astype(np.uint8)).filter(ImageFilter.MaxFilter(9))
+    others = (np.asarray(split.mask(source.id))[..., None] > 0) & ~hole
+    return from_array(np.where((np.asarray(grown)[..., None] > 0) & ~others, paints[way % 3], np.asarray(image)))
+
+
 def read_right(reading, things):
     """How many objects are found in their place with all attributes right."""
     return sum(
@@ -180,6 +191,8 @@ def wrong_edits(inspector, split, instructions, folder):
     outputs = [(kind, i, Image.open(folder / scene.image_filename).convert("RGB")) for kind, i, scene in cases]
     outputs += [("no edit", i, split.image(i.source)) for i in instructions]
     outputs += [("background destroyed", i, destroyed_background(split, i, k)) for k, i in enumerate(instructions)]
+    removals = [instruction for instruction in instructions if instruction.operation == "remove"]
+    outputs += [("painted over", i, painted_over(split, i, k)) for k, i in enumerate(removals)]
 
     encoder = StageTwoMap(torch.device("cpu"))
     gallery = dataset_features(encoder, split, split.scene_ids)

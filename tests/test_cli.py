@@ -40,7 +40,7 @@ def test_a_mistake_ends_with_one_line(tmp_path, arguments, message):
 def test_evaluate_then_tables(tiny, tmp_path):
     evaluated = run("evaluate", "--model", "oracle", "--data", tiny, "--metrics", "r1", "--limit", 3, cwd=tmp_path)
     assert evaluated.returncode == 0 and "100.0" in evaluated.stdout
-    assert run("cimnli", "tables", "runs/oracle-test", "--out", "out", cwd=tmp_path).returncode == 0
+    assert run("cimnli", "tables", "runs/oracle-test-first3", "--out", "out", cwd=tmp_path).returncode == 0
     assert (tmp_path / "out/table2.csv").read_text().splitlines()[1].startswith("oracle,,measured,,100.0,")
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from conftest import contents
 from PIL import ImageOps
 
@@ -171,6 +172,34 @@ def test_nothing_is_reused_once_something_has_changed(evaluate, editor, training
         change != "wording"
     )
     assert contents(tmp_path / "run/superseded/1") == first
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "p = SimpleNamespace(parts={'unet': [torch.load(os.environ['CKPT'])]})\nlevel = lambda: p.parts['unet'][0]",
+        "level = (lambda held: lambda: held)(torch.load(os.environ['CKPT']))",
+        "level = lambda: torch.load('checkpoints/last.pt')",
+    ],
+)
+def test_retrained_weights_are_noticed_wherever_the_model_keeps_them(evaluate, tmp_path, monkeypatch, code):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CKPT", "checkpoints/last.pt")
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    for folder in ("checkpoints", "plain_folder", "json"):  # none has an __init__.py, and one is named like an import
+        (tmp_path / folder).mkdir()
+    (tmp_path / "plain_folder/part.py").write_text("from types import SimpleNamespace")
+    (tmp_path / "held.py").write_text(
+        f"import json, os, torch\nfrom plain_folder.part import SimpleNamespace\n{code}\n"
+        "def edit(image, text):\n    return image.point([int(level())] * 768)"
+    )
+    identities = []
+    for level in (120.0, 250.0):
+        torch.save(torch.tensor(level), "checkpoints/last.pt")
+        runs = [evaluate("held.py:edit", limit=1) for _ in range(2)]
+        identities.append({run.record.model.identity for run in runs})
+        assert (runs[1].value("l1") > 0.3) == (level == 250)
+    assert [len(each) for each in identities] == [1, 1]
 
 
 def test_a_model_in_memory_is_never_taken_for_the_last_one(evaluate):

@@ -142,5 +142,6 @@ def test_fid_runs_the_inception_network_from_a_local_file_or_a_download(tiny, tm
     monkeypatch.setattr(inception, "SHA256", sha256(weights))
     value, note = fid("copy", inception_weights=weights)
     assert value > 0.01 and "on 3 images" in note
+    assert fid("copy") == (value, note)  # a later run without the weights loses nothing
     monkeypatch.setattr(inception, "URL", weights.as_uri())
     assert fid("oracle")[0] == pytest.approx(0, abs=1e-3)

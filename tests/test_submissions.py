@@ -79,3 +79,10 @@ def test_a_folder_that_cannot_be_scored_says_why(split, folder, score, data, tmp
         score()
     with pytest.raises(CimnliError, match="inside the run's own folder"):
         cimnli.evaluate(predictions=folder, data=data, out=tmp_path)
+
+
+def test_predictions_for_a_larger_dataset_are_refused(split, folder, score):
+    for name in (ID, "test_000400_0", "test_000400_1"):
+        split.image(ID).save(folder / f"{name}.png")
+    with pytest.raises(CimnliError, match="Give the --data that they were made from"):
+        score()

@@ -52,3 +52,17 @@ def test_what_cannot_be_tabulated_is_named(runs, tmp_path):
     (twin / "run.json").write_text(json.dumps(json.loads((runs / "copy-test/run.json").read_text())))
     with pytest.raises(CimnliError, match="are both"):
         cimnli.tables([runs, twin], tmp_path / "tables")
+
+
+def test_two_folders_share_a_row_only_under_a_given_name_and_failures_show(runs, tmp_path):
+    def measured(name):
+        for split in ("test", "large"):
+            (folder := tmp_path / f"model-{split}" / "outputs").mkdir(parents=True, exist_ok=True)
+            cimnli.Split(runs.parent / "data", split).image(f"{split}_000000_1").save(folder / f"{split}_000000_1.png")
+            options = {"data": runs.parent / "data", "split": split, "out": tmp_path / "runs" / split, "name": name}
+            cimnli.evaluate(predictions=folder, metrics="r1", **options)
+        return cimnli.tables(tmp_path / "runs", tmp_path / "tables")["table3"].query("origin == 'measured'")
+
+    assert len(measured(None)) == 2
+    [note] = measured("mine")["note"]
+    assert "5 examples of large gave no image" in note

@@ -64,6 +64,7 @@ NEW, CYAN = "small yellow metal cube", thing("small cyan metal cube", -2, 0)
         (REMOVE, [BALL, CAN], True, True, ""),
         (REMOVE, SOURCE, False, True, "did not remove: the small red metal cube"),
         (REMOVE, [CUBE, BALL], False, False, "removed the wrong object: the small green rubber cylinder"),
+        (REMOVE, [], False, False, "lost the scene"),
         (REMOVE, [BALL], True, False, "removed another object: the small green rubber cylinder"),
         (REMOVE, [CYAN, BALL, CAN], False, True, "did not remove: the small red metal cube"),
         (REMOVE, [thing("small red metal cube", -2, -2), BALL, CAN], False, False, "moved instead of removing"),
@@ -119,6 +120,16 @@ def test_each_kind_of_output_gets_its_verdict(edit, output, made, kept, reason):
 @pytest.mark.parametrize(("floor", "kept"), [(128, True), (160, False)])
 def test_the_background_may_shift_a_little(floor, kept):
     assert judge(scene_of(SOURCE), REMOVE.program(), reading(SOURCE), reading([BALL, CAN], floor)).rest_kept == kept
+
+
+@pytest.mark.parametrize(("paint", "kept"), [((20, 20, 20), False), ((160, 90, 90), False), ((95, 95, 95), True)])
+def test_a_removal_may_leave_a_shadow_but_no_patch(paint, kept):
+    scene, output = scene_of(SOURCE), reading([BALL, CAN])
+    left, top, right, bottom = scene.objects[0].box
+    output.pixels[top:bottom, left:right] = paint
+    assert judge(scene, REMOVE.program(), reading(SOURCE), output).reason == (
+        "" if kept else "left a mark on the floor"
+    )
 
 
 def test_an_object_that_the_inspector_cannot_see_is_judged_by_its_pixels():

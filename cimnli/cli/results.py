@@ -29,6 +29,7 @@ def evaluate(
     device: Device = None,
     seed: Annotated[int, Option(help="From which each example's own seed is derived.")] = 0,
     name: Annotated[str | None, Option(help="The model's name in reports and tables.")] = None,
+    model_version: Annotated[str | None, Option(help="Any text. Change it to have the model predict afresh.")] = None,
     train_size: Annotated[int | None, Option(help="The triplets that it was trained on, for the tables.")] = None,
     scheduler: Scheduler = None,
     inception_weights: Annotated[
@@ -50,6 +51,7 @@ def evaluate(
         device=device,
         seed=seed,
         name=name,
+        version=model_version,
         train_size=train_size,
         scheduler=scheduler,
         inception_weights=inception_weights,
@@ -81,7 +83,7 @@ def tables(
 ) -> None:
     """Write the paper's Tables 2, 3 and 4, with measured rows above the paper's own."""
     for name, table in cimnli.tables(runs or "runs", out).items():
-        shown = table.drop(columns=["data", "note"]).astype({"train_size": "string"}).fillna({"train_size": ""})
+        shown = table.drop(columns="note").astype({"train_size": "string"}).fillna({"train_size": ""})
         print(f"{out / name}.csv\n{shown.to_string(index=False, na_rep='')}\n")
 
 

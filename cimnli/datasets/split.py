@@ -10,7 +10,15 @@ from typing import TypeVar
 from PIL import Image
 from pydantic import ValidationError
 
-from cimnli.datasets.manifest import RECORD_FILES, fingerprint, image_file, mask_file, read_checksums, read_manifest
+from cimnli.datasets.manifest import (
+    CHECKSUMS,
+    RECORD_FILES,
+    fingerprint,
+    image_file,
+    mask_file,
+    read_checksums,
+    read_manifest,
+)
 from cimnli.datasets.records import Instruction, Question
 from cimnli.datasets.scenes import Record, Scene
 from cimnli.errors import CimnliError, first_problem
@@ -36,11 +44,14 @@ class Split:
         self.contents = self.entry.contents
         self.counts, self.fingerprint = self.contents.counts, self.contents.fingerprint
         self.has_targets = self.counts.rendered_targets == self.counts.instructions
-        if verify and self.fingerprint != self.found_fingerprint():
+        if verify and (self.fingerprint != self.found_fingerprint() or not self.checksums_intact()):
             raise CimnliError(
-                f"The records in {self.folder} differ from its manifest. "
+                f"The records or checksums in {self.folder} differ from its manifest. "
                 "Run its generate-dataset command again to restore them."
             )
+
+    def checksums_intact(self) -> bool:
+        return (self.folder / CHECKSUMS).is_file() and sha256(self.folder / CHECKSUMS) == self.contents.checksums
 
     def found_fingerprint(self) -> str | None:
         if not all((self.folder / file).is_file() for file in RECORD_FILES):

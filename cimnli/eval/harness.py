@@ -15,6 +15,7 @@ from cimnli.datasets.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval import runs, scoring
 from cimnli.eval.examples import choose_examples
+from cimnli.eval.identity import digest
 from cimnli.eval.loading import ModelSpec
 from cimnli.eval.metrics.context import Context, Scores
 from cimnli.eval.predicting import predict
@@ -51,11 +52,13 @@ def run_evaluation(
     """`model` is a spec to load, a folder of predictions, or a model in memory. `cimnli.evaluate` has the rest."""
     oracle = isinstance(model, ModelSpec) and model.model == "oracle"
     split.require_images(targets=oracle)
-    examples, where = choose_examples(split, limit, wording), choose_device(device)
+    examples = choose_examples(split, limit, wording)
+    limit = limit if limit is not None and limit < split.counts.instructions else None
+    where = choose_device(None if scheduler else device)  # on a cluster, --device is the workers'
     given_as, own_name = _names(model)
-    name = name or own_name
-    slug = re.sub(r"[^\w.]+", "-", name).strip("-.")[:80] or "model"
-    folder = out or Path("runs") / f"{slug}-{split.name}{'' if wording == 'original' else f'-{wording}'}"
+    slug = re.sub(r"[^\w.]+", "-", name or own_name).strip("-.")[:80] or "model"
+    parts = [slug, split.name, wording != "original" and wording, limit and f"first{limit}"]
+    folder = out or Path("runs", "-".join(part for part in parts if isinstance(part, str)))
     if isinstance(model, Path) and model.resolve().is_relative_to(folder.resolve()):
         raise CimnliError(f"{model} lies inside the run's own folder {folder}. Choose another --out.")
 
@@ -63,13 +66,16 @@ def run_evaluation(
         submission = Submission(model, split, examples) if isinstance(model, Path) else None
         runner = None if submission else stack.enter_context(open_runner(model, version, scheduler))
         card = runner.profile.card if runner else {}
+        identity = runner.profile.identity if runner else submission and submission.identity
+        # A folder of predictions or an object in memory has no identity that lasts from one split to the next.
+        vouched = None if isinstance(model, ModelSpec) else name or (isinstance(model, Path) and model.resolve())
         record = RunRecord(
             model=ModelRecord(
-                name=name,
+                name=name or own_name,
                 given_as=given_as,
                 options=model.options if isinstance(model, ModelSpec) else {},
-                identity=runner.profile.identity if runner else submission and submission.identity,
-                reloadable=isinstance(model, ModelSpec),
+                identity=identity,
+                series=digest(vouched or identity),
                 weights_sha256=card.get("weights_sha256"),
                 train_size=card.get("train_size") if train_size is None else train_size,
                 card=card,
@@ -77,9 +83,9 @@ def run_evaluation(
             dataset=_describe(split),
             wording=wording,
             seed=seed,
-            limit=limit if limit is not None and limit < split.counts.instructions else None,
+            limit=limit,
             metrics=scoring.SETTINGS,
-            device=str(where),
+            device=f"Dask workers ({device or 'their own choice'})" if scheduler else str(where),
             versions={package: installed(package) for package in _PACKAGES},
         )
         stack.enter_context(claim(folder, runs.RECORD))
@@ -139,12 +145,15 @@ def _take_over(folder: Path, record: RunRecord) -> Run | None:
 
 
 def _carry_over(earlier: Run, table: pd.DataFrame, scores: Scores, metrics: Sequence[str]) -> list[str]:
-    """Keeps the metrics that were not asked for this time. Returns all that the run now has."""
+    """Keeps the metrics that were not computed this time. Returns all that the run now has."""
     old = earlier.examples
     if "failure" in old and "failure" in table and old["failure"].tolist() != table["failure"].tolist():
         return list(metrics)  # an example that raised has now been predicted
-    scores.columns = {name: old[name] for name in old if name not in table and name not in metrics} | scores.columns
-    kept = earlier.summary[(earlier.summary["slice"] == "all") & ~earlier.summary["metric"].isin(metrics)]
+    rows = earlier.summary[earlier.summary["slice"] == "all"]
+    fresh = {*scores.columns, *scores.overall}
+    kept = rows[~rows["metric"].isin(fresh) & (rows["value"].notna() | ~rows["metric"].isin(metrics))]
+    stale = {"retrieval_failure"} if fresh & set(scoring.OF_EMBEDDINGS) else set()
+    scores.columns = {name: old[name] for name in old if name not in (*table, *stale)} | scores.columns
     scores.overall |= dict(zip(kept["metric"], kept["value"], strict=True))
     scores.notes |= dict(zip(kept["metric"], kept["note"], strict=True))
     return [metric for metric in scoring.METRICS if metric in (*metrics, *kept["metric"])]

@@ -1,11 +1,12 @@
 """Turns a `--model` into an object: a registered name, `package.module:name` or `file.py:name`."""
 
+import ast
 import importlib
 import inspect
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from modulefinder import ModuleFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -88,10 +89,27 @@ def _configured(found: Any, spec: ModelSpec) -> Any:
 
 def local_imports(script: Path) -> dict[str, Path]:
     """The modules beside a file that it imports, at any depth and at any time."""
-    finder = ModuleFinder([str(script.parent)], excludes=["cimnli"])
-    finder.run_script(str(script))
-    found = {name: getattr(module, "__file__", None) for name, module in sorted(finder.modules.items())}
-    return {name: Path(file) for name, file in found.items() if file and name != "__main__"}
+    found: dict[str, Path] = {}
+    unread = [script]
+    while unread:
+        path = unread.pop()
+        for parts in _imported_names(path, path.relative_to(script.parent).parent.parts):
+            place = script.parent.joinpath(*parts)
+            file = next((f for f in (place / "__init__.py", place.with_suffix(".py")) if f.is_file()), None)
+            if file and parts[0] != "cimnli" and file != script and ".".join(parts) not in found:
+                found[".".join(parts)] = file
+                unread.append(file)
+    return dict(sorted(found.items()))
+
+
+def _imported_names(path: Path, package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """`from a.b import c` gives a, a.b and a.b.c, since any of them may be a module."""
+    for node in ast.walk(ast.parse(path.read_bytes(), path)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, origin = getattr(node, "level", 0), getattr(node, "module", None)
+            base = (*(package[: len(package) + 1 - level] if level else ()), *(origin.split(".") if origin else ()))
+            for parts in ((*base, *alias.name.split(".")) for alias in node.names):
+                yield from (parts[:length] for length in range(1, len(parts) + 1))
 
 
 def _import(place: str, folder: Path) -> ModuleType:

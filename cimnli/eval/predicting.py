@@ -1,5 +1,6 @@
 """Asks a model for the predictions that are still missing."""
 
+import logging
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from cimnli.eval.examples import Example
 from cimnli.eval.predictions import Failure, Outcome, Predictions, conform
 from cimnli.eval.runners import Runner
 from cimnli.models import BatchEditor, Refusal
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ def predict(
 ) -> None:
     todo = [example for example in examples if not store.settled(example.id)]
     size = runner.profile.batch_size
+    if len(todo) < len(examples):
+        log.warning("Reusing %d predictions in %s.", len(examples) - len(todo), store.folder)
 
     def batches() -> Iterator[list[Prompt]]:
         for start in range(0, len(todo), size):

@@ -1,5 +1,6 @@
 """Where a model runs: in this process, or on a Dask cluster's workers."""
 
+import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -67,6 +68,7 @@ _resident: list[Any] = []  # a worker process serves one run, so it loads one mo
 
 
 def _remote_profile(spec: ModelSpec, version: str | None) -> Profile:
+    os.chdir(spec.folder)  # so that relative paths mean what they meant to the caller
     model, profile = _load(spec, version)
     _resident[:] = [model]
     return profile
@@ -74,5 +76,6 @@ def _remote_profile(spec: ModelSpec, version: str | None) -> Profile:
 
 def _remote(spec: ModelSpec, function: Callable[[Any, T], R], task: T) -> R:
     if not _resident:
+        os.chdir(spec.folder)
         _resident.append(load_model(spec)[0])
     return function(_resident[0], task)

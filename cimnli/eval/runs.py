@@ -27,7 +27,7 @@ class ModelRecord(BaseModel):
     given_as: str  # the --model or --predictions argument
     options: dict[str, Any] = {}
     identity: str  # a hash that changes with the model
-    reloadable: bool = False  # given by name, so its identity is the same in each of its runs
+    series: str  # the same for runs that are known to be of one model, on whichever split
     weights_sha256: str | None = None
     train_size: int | None = None
     card: dict[str, Any] = {}  # what the model says of its training data and budget

@@ -1,5 +1,7 @@
 """Predictions made elsewhere: a folder of images, each named by its instruction's id."""
 
+import logging
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +16,8 @@ from cimnli.eval.identity import digest
 from cimnli.eval.predictions import Failure, Predictions, conform
 from cimnli.jobs.files import sha256
 
+log = logging.getLogger(__name__)
+
 
 class Submission:
     def __init__(self, folder: Path, split: Split, examples: Sequence[Example]) -> None:
@@ -21,11 +25,20 @@ class Submission:
             raise CimnliError(f"{folder} is not a folder. Give --predictions the folder that holds the images.")
         ids = {instruction.id for instruction in split.instructions}
         self.files: dict[str, Path] = {}
-        for path in sorted(folder.iterdir()):
-            if path.suffix.lower() in SUFFIXES and (stem := path.stem.lower()) in ids:
-                if stem in self.files:
-                    raise CimnliError(f"{folder} has both {self.files[stem].name} and {path.name}. Keep one of them.")
+        foreign = []
+        for path in sorted(path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES):
+            stem = path.stem.lower()
+            if stem in self.files:
+                raise CimnliError(f"{folder} has both {self.files[stem].name} and {path.name}. Keep one of them.")
+            if stem in ids:
                 self.files[stem] = path
+            elif re.fullmatch(rf"{split.name}_\d{{6}}_\d", stem):
+                foreign.append(path.name)
+        if foreign:  # ids repeat from one dataset to the next, so this is the only sign of the wrong --data
+            doubt = f"{len(foreign)} images in {folder}, such as {foreign[0]}, have ids that {split.folder} lacks."
+            if len(foreign) > len(self.files):
+                raise CimnliError(f"{doubt} Give the --data that they were made from.")
+            log.warning("%s They are ignored; check --data.", doubt)
         if not any(example.id in self.files for example in examples):
             raise CimnliError(
                 f"No image in {folder} is named after an instruction of {split.name}. "

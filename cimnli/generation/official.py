@@ -9,10 +9,10 @@ from PIL import Image
 
 from cimnli.datasets.camera import Camera, Floats
 from cimnli.datasets.clevr import ClevrScene, read_scenes
-from cimnli.datasets.scenes import Size, Stage, Vector
+from cimnli.datasets.scenes import Size, Solid, Stage, Vector
 from cimnli.errors import CimnliError
 from cimnli.generation import rig
-from cimnli.generation.layout import standing
+from cimnli.generation.layout import pixels_in_view, standing
 from cimnli.generation.planning import Family, plan_family
 from cimnli.generation.streams import Streams
 
@@ -55,17 +55,22 @@ def fit_camera(scene: ClevrScene) -> Vector:
     raise CimnliError(f"No camera explains the pixel_coords of {scene.image_filename}. Mend or remove that scene.")
 
 
-def import_family(streams: Streams, scene: ClevrScene, size: Size) -> Family:
+def staged(scene: ClevrScene, seed: int) -> tuple[Stage, list[Solid]]:
     """The lamps stand unjittered: where they really stood is not recorded."""
-    lights = {name: lamp.position for name, lamp in rig.LAMPS.items()}
-    stage = Stage(camera=fit_camera(scene), lights=lights, seed=streams.random("layout").randrange(2**31 - 1))
+    stage = Stage(camera=fit_camera(scene), lights={name: lamp.position for name, lamp in rig.LAMPS.items()}, seed=seed)
     solids = [
         standing(thing.id, thing.attributes, *(round(v, 4) for v in (*thing.position[:2], thing.rotation)))
         for thing in scene.objects
     ]
-    family = plan_family(streams, stage, solids, size)
-    if family is None:
+    if not all(pixels_in_view(solids, stage.camera)):
         raise CimnliError(f"{scene.image_filename} has an object that is out of view. Remove that scene from the file.")
+    return stage, solids
+
+
+def import_family(streams: Streams, scene: ClevrScene, size: Size) -> Family:
+    family = plan_family(streams, *staged(scene, streams.random("layout").randrange(2**31 - 1)), size)
+    if family is None:
+        raise CimnliError(f"{scene.image_filename} allows no three edits. Remove that scene from the file.")
     family.scenes[0] = family.scenes[0].model_copy(update={"clevr_image": scene.image_filename})
     return family
 

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from tqdm.auto import tqdm
+
 from cimnli.datasets.manifest import DEFAULT_FOLDER, MANIFEST, Manifest, Settings, SplitEntry, read_manifest
 from cimnli.datasets.scenes import Size
 from cimnli.errors import CimnliError
-from cimnli.generation.official import OFFICIAL_SIZE, fit_camera, open_official, usable_scenes
+from cimnli.generation.official import OFFICIAL_SIZE, open_official, staged, usable_scenes
 from cimnli.generation.planning import GENERATOR
 from cimnli.generation.qualities import RENDERER
 from cimnli.generation.rendering import RenderOptions, prepare
@@ -95,9 +97,10 @@ def _manifest_for(request: Request, imported: Imported | None) -> Manifest:
         name: SplitEntry(objects=s.objects, question_scenes=s.question_scenes) for name, s in request.splits.items()
     }
     if imported:
-        fit_camera(imported.scenes[0])
-        if imported.images:
-            for scene in imported.scenes[: request.splits["test"].scenes]:
+        # Every scene now: mending the file after hours of rendering would make it another dataset.
+        for scene in tqdm(imported.scenes[: request.splits["test"].scenes], "fitting cameras", unit="scene", delay=2):
+            staged(scene, 0)
+            if imported.images:
                 open_official(imported.images, scene, request.size).close()
         counts = [len(scene.objects) for scene in imported.scenes]
         splits = {"test": SplitEntry(objects=(min(counts), max(counts)), question_scenes=0)}

@@ -59,15 +59,20 @@ def _open_all(paths: Iterable[str | Path]) -> Iterator[Run]:
 def _by_model(runs: Iterable[Run]) -> list[dict[str, Run]]:
     """Each model's runs by split. Only runs of one model on one dataset share a row."""
     models: dict[str, dict[str, Run]] = defaultdict(dict)
+    first = None
     for run in runs:
         record, data = run.record, run.record.dataset
         if data.split not in ("test", "large") or record.wording != "original":
             log.warning("Left out %s: the paper's tables are of test and large, in the original wording.", run.folder)
             continue
-        # A folder of predictions has a hash of its own for each split, so there the name must do.
-        model = record.model.model_dump(exclude={"given_as", *([] if record.model.reloadable else ["identity"])})
+        first = first or run
+        if record.metrics != first.record.metrics:
+            raise CimnliError(
+                f"{first.folder} and {run.folder} have different versions of the metrics. Evaluate the older again."
+            )
         settings = {name: value for name, value in data.settings.items() if name != "objects"}
-        splits = models[repr((model, record.seed, record.metrics, data.seed, settings))]
+        model = record.model.name, record.model.series, record.model.train_size
+        splits = models[repr((model, record.seed, record.limit, data.seed, settings))]
         if data.split in splits:
             raise CimnliError(
                 f"{splits[data.split].folder} and {run.folder} are both {record.model.name} on {data.split}. "
@@ -85,32 +90,37 @@ def _measured_row(splits: dict[str, Run], cells: dict[str, Cell]) -> dict[str, A
         return None
     model = next(iter(used.values())).record.model
     row: dict[str, Any] = {"model": model.name, "train_size": model.train_size, "origin": "measured"}
-    empty = defaultdict(list)
+    notes = defaultdict(list)
     for column, cell in cells.items():
         run = splits.get(cell.split)
-        value = run.value(cell.metric, cell.slice) if run else None
-        if value is None:
-            empty[_why_empty(run, cell)].append(column)
-        else:
+        if run and (value := run.value(cell.metric, cell.slice)) is not None:
             row[column] = round(value, 2)
+        for note in _notes(run, cell):
+            notes[note].append(column)
     row["data"] = "; ".join(_data(run) for run in used.values())
-    row["note"] = "; ".join(f"{', '.join(columns)}: {reason}" for reason, columns in empty.items())
+    row["note"] = "; ".join(f"{', '.join(columns)}: {note}" for note, columns in notes.items())
     return row
 
 
-def _why_empty(run: Run | None, cell: Cell) -> str:
+def _notes(run: Run | None, cell: Cell) -> Iterator[str]:
+    """Why a cell is empty, or what a reader of its figure must know."""
     if run is None:
-        return f"not run on {cell.split}"
-    rows = run.summary[run.summary["metric"] == cell.metric]
-    if rows.empty:
-        return "not among the run's metrics"
-    return f"no {cell.slice} examples" if rows["value"].notna().any() else str(rows["note"].iloc[0])
+        yield f"not run on {cell.split}"
+    elif (rows := run.summary[run.summary["metric"] == cell.metric]).empty:
+        yield "not among the run's metrics"
+    else:
+        yield from filter(None, rows["note"])
+        if run.value(cell.metric, cell.slice) is None:
+            yield from [f"no {cell.slice} examples"] if rows["value"].notna().any() else []
+        elif run.record.failures and not cell.metric.startswith("retrieval"):
+            yield f"{run.record.failures} examples of {cell.split} gave no image and count as misses"
 
 
 def _data(run: Run) -> str:
     data, limit = run.record.dataset, run.record.limit
+    fewest, most = data.settings["objects"]
     count = f"first {limit} of {data.instructions}" if limit else str(data.instructions)
-    return f"{data.split} {data.fingerprint[:8]}, {count} instructions"
+    return f"{data.split} {data.fingerprint[:8]}, {count} instructions, {fewest}-{most} objects"
 
 
 def _paper_rows(number: int, cells: dict[str, Cell]) -> Iterator[dict[str, Any]]:

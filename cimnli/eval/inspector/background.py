@@ -15,6 +15,11 @@ MAX_CAST = 16  # of the whole floor, in any channel
 MAX_SHIFT = 14  # of a pixel's neighbourhood, beyond the cast
 MAX_SHIFTED_SHARE = 0.04
 MAX_GRAIN = 4  # mean fine detail, beyond the source's
+# Around the edit, where shadows and reflected colour come and go.
+MAX_TINT = 16
+LIGHT_RANGE = (0.55, 1.7)  # brightness, against the source's floor
+MAX_MARKED_SHARE = 0.25  # of the edited object's box
+MIN_MARK = 100  # pixels
 
 
 def background_kept(source: Pixels, output: Pixels, objects: Iterable[Floats], edited: Iterable[Floats]) -> bool:
@@ -34,6 +39,31 @@ def background_kept(source: Pixels, output: Pixels, objects: Iterable[Floats], e
     return bool(
         np.abs(cast).max() <= MAX_CAST and shifted.sum() <= MAX_SHIFTED_SHARE * floor.sum() and grain <= MAX_GRAIN
     )
+
+
+def floor_marked(
+    source: Pixels, output: Pixels, objects: Iterable[Floats], standing: Iterable[Floats], edited: Floats
+) -> bool:
+    """Whether something other than floor, shadow or an object lies at or around the edit: a smear, a patch, a ghost.
+
+    `objects` are the boxes of both images, and `standing` those that still hold an object in the output.
+    """
+    floor, zone = np.ones(source.shape[:2], np.float32), np.zeros(source.shape[:2], bool)
+    zone[_region(edited, max(edited[2:] - edited[:2]))] = True
+    for box in objects:
+        floor[_region(box, 3)] = 0
+    for box in standing:
+        zone[_region(box, 3)] = False
+    before, after = _coarse_and_fine(source)[0], _coarse_and_fine(output)[0]
+    before += np.median((after - before)[floor > 0], axis=0) if floor.any() else 0
+    # The floor that an object hid is taken to be like the floor around it.
+    around = uniform_filter(before * floor[..., None], (61, 61, 1)) / uniform_filter(floor, 61)[..., None].clip(1e-3)
+    around = np.where(uniform_filter(floor, 61)[..., None] > 0.02, around, np.median(before, axis=(0, 1)))
+    expected, found = np.where(floor[..., None] > 0, before, around)[zone].clip(1), after[zone]
+    light = found.mean(1) / expected.mean(1)
+    tint = np.abs(found - expected * light[:, None]).max(1)
+    odd = (tint > MAX_TINT) | (light < LIGHT_RANGE[0]) | (light > LIGHT_RANGE[1])
+    return bool(odd.sum() > max(MIN_MARK, MAX_MARKED_SHARE * np.prod(edited[2:] - edited[:2])))
 
 
 def box_change(source: Pixels, output: Pixels, box: Floats) -> float:

@@ -11,7 +11,7 @@ from cimnli.datasets.executor import Facts, execute
 from cimnli.datasets.programs import Edit, Program
 from cimnli.datasets.scenes import Scene, SceneObject
 from cimnli.datasets.vocabulary import ATTRIBUTE_OF, ATTRIBUTES, RELATIONS, look_of
-from cimnli.eval.inspector.background import background_kept, box_change
+from cimnli.eval.inspector.background import background_kept, box_change, floor_marked
 from cimnli.eval.inspector.network import Reading, Sighting
 from cimnli.learning.framing import framed_boxes
 
@@ -67,6 +67,8 @@ class _Case:
     def remove_fault(self, index: int) -> str | None:
         if index in self.now or self._unseen_but_there(index):
             return f"did not remove: {self._name(index)}"
+        if 2 * len(self.now) < len(self.things) - 1:  # a blank image has not removed anything in particular
+            return "lost the scene: most of its objects are gone"
         return f"moved instead of removing: {self._name(index)}" if self._moved(index) else None
 
     def change_fault(self, index: int, value: str) -> str | None:
@@ -111,9 +113,9 @@ class _Case:
     def damage(self, subject: int | None, edited: Sighting | None) -> Iterator[str]:
         """All that differs from the source besides the edit's own object."""
         objects = [*self.boxes, *(seen.box for seen in self.output.sightings)]
-        changing = [*([] if subject is None else [self.boxes[subject]]), *([edited.box] if edited else [])]
+        edit_boxes = [*([] if subject is None else [self.boxes[subject]]), *([edited.box] if edited else [])]
         gone = [i for i in range(len(self.things)) if i not in self.now and not self._unseen_but_there(i)]
-        changing += [*self.boxes[gone], *(extra.box for extra in self.extras)]
+        changing = [*edit_boxes, *self.boxes[gone], *(extra.box for extra in self.extras)]
         if not background_kept(self.source.pixels, self.output.pixels, objects, changing):
             yield "changed the background"
         for index in range(len(self.things)):
@@ -121,6 +123,10 @@ class _Case:
                 yield f"{'moved' if self._moved(index) else 'removed'} another object: {self._name(index)}"
             elif index != subject and index in self.now and self._altered(index):
                 yield f"changed another object: {self._name(index)}"
+        standing = [seen.box for seen in self.output.sightings]
+        standing += [box for i, box in enumerate(self.boxes) if self._unseen_but_there(i)]
+        if any(floor_marked(self.source.pixels, self.output.pixels, objects, standing, box) for box in edit_boxes):
+            yield "left a mark on the floor"
         for extra in self.extras:
             yield f"added an extra object: a {' '.join(extra.values)}"
 

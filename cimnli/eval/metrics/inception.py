@@ -1,6 +1,6 @@
 """FID's features: pytorch-fid's Inception network, behind clean-fid's resizing."""
 
-import shutil
+import hashlib
 from collections.abc import Mapping, Sequence
 from http.client import HTTPException
 from pathlib import Path
@@ -15,7 +15,7 @@ from torch import Tensor
 
 from cimnli.errors import CimnliError
 from cimnli.eval.features import Features
-from cimnli.jobs.files import atomic, sha256
+from cimnli.jobs.files import sha256, write
 
 URL = inception.FID_WEIGHTS_URL
 SHA256 = "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2"
@@ -28,15 +28,17 @@ def official_weights(given: Path | None) -> dict[str, Tensor]:
     path = given or Path(torch.hub.get_dir()) / "checkpoints" / name
     if not given and not path.exists():
         try:
-            with urlopen(URL, timeout=_TIMEOUT_SECONDS) as response, atomic(path) as file:
-                shutil.copyfileobj(response, file)
+            with urlopen(URL, timeout=_TIMEOUT_SECONDS) as response:
+                content = response.read()  # raises if the download is cut off
         except (OSError, HTTPException):
             raise CimnliError(
                 f"the Inception weights could not be downloaded; give {name} as --inception-weights"
             ) from None
+        if hashlib.sha256(content).hexdigest() == SHA256:
+            write(path, content)
     # Any other weights would give a number that is not FID. The check also means that no stranger's pickle is opened.
-    if sha256(path) != SHA256:
-        raise CimnliError(f"{path.name} is not pytorch-fid's {name}: its SHA-256 differs")
+    if not path.exists() or sha256(path) != SHA256:
+        raise CimnliError(f"the SHA-256 differs from that of pytorch-fid's weights; replace {path}")
     return torch.load(path, map_location="cpu", weights_only=True)
 
 

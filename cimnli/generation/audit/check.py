@@ -59,9 +59,8 @@ def check(data: str | Path = DEFAULT_FOLDER, out: str | Path | None = None) -> R
 
 
 def _file_faults(split: Split) -> Iterator[str]:
-    listing = split.folder / CHECKSUMS
-    if not listing.is_file() or sha256(listing) != split.contents.checksums:
-        yield f"{listing}: missing, or not the one that the manifest names"
+    if not split.checksums_intact():
+        yield f"{split.folder / CHECKSUMS}: missing, or not the one that the manifest names"
     for file, digest in tqdm(split.checksums.items(), desc=f"{split.name} files", unit="file", delay=2):
         path = split.folder / file
         if not path.is_file() or sha256(path) != digest:
