@@ -4,6 +4,7 @@ python benchmarks/render.py [--scenes 3] [--device cuda] [--out DIR]
 """
 
 import argparse
+import os
 import tempfile
 import time
 from pathlib import Path
@@ -67,6 +68,11 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--out", type=Path, help="keep the images here")
     arguments = parser.parse_args()
+    console = os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Blender reports every sample there
+    print(
+        f"Rendering {4 * arguments.scenes} references, at about a minute each on two cores.", file=console, flush=True
+    )
     families = [sample_family(Streams(0, "benchmark", index), OBJECTS, SIZE) for index in range(arguments.scenes)]
     scenes = [scene for family in families for scene in family.scenes]
     masks = [cast_mask(scene.objects, scene.camera, SIZE) > 0 for scene in scenes]
@@ -86,7 +92,7 @@ def main():
         for scene, image in zip(scenes, images, strict=True) if arguments.out else ():
             write(arguments.out / name / scene.image_filename, png(image))
     lines.append(f"outside rendering: {share_outside_rendering(arguments.device):.1%} of the time")
-    print(*lines, sep="\n")
+    print(*lines, sep="\n", file=console, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,40 @@
+"""Lays out a run's examples as source, instruction, target and output. It made docs/examples.png.
+
+python benchmarks/pictures.py DATA RUN OUT.png ID...
+"""
+
+import argparse
+import textwrap
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont
+
+import cimnli
+
+WIDTH, HEIGHT, HEADER = 320, 240, 28
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("data", "run", "out"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("ids", nargs="+")
+    arguments = parser.parse_args()
+    record = cimnli.open_run(arguments.run).record
+    split = cimnli.Split(arguments.data, record.dataset.split)
+    instructions = {instruction.id: instruction for instruction in split.instructions}
+    sheet = Image.new("RGB", (4 * WIDTH, HEADER + len(arguments.ids) * (HEIGHT + 4)), "white")
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(19)
+    for column, title in enumerate(("source", "instruction", "target", f"{record.model.name}'s edit")):
+        pen.text(((column + 0.5) * WIDTH, HEADER / 2), title, "#555555", font, anchor="mm")
+    for row, instruction in enumerate(instructions[name] for name in arguments.ids):
+        top, output = HEADER + row * (HEIGHT + 4), arguments.run / "predictions" / f"{instruction.id}.png"
+        images = {0: split.image(instruction.source), 2: split.image(instruction.target), 3: Image.open(output)}
+        for column, image in images.items():
+            sheet.paste(image.resize((WIDTH, HEIGHT)), (column * WIDTH, top))
+        pen.multiline_text((WIDTH + 16, top + HEIGHT / 2), textwrap.fill(instruction.text, 31), "black", font, "lm")
+    sheet.save(arguments.out, optimize=True)
+
+
+if __name__ == "__main__":
+    main()
