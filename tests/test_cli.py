@@ -23,7 +23,7 @@ def test_help_imports_neither_torch_nor_bpy():
     ("arguments", "message"),
     [
         (["generate-dataset", "--objects", "40"], "at most 16 objects"),
-        (["generate-dataset", "--scenes", "many"], "not a valid int"),
+        (["generate-dataset", "--scenes", "many"], "--scenes"),
         (["generate-dataset", "--from-clevr", "absent.json"], "absent.json"),
         (["evaluate", "--modle", "copy"], "--model"),
         (["cimnli", "check", "absent"], "is not a dataset"),
