@@ -73,8 +73,11 @@ def hungarian(queries, size):
 
 
 def recall(queries, size):
-    """As `evaluate` does it: the gallery mapped from disk, the queries a block at a time."""
-    rng = np.random.default_rng(0)
+    """As `evaluate` does it: the gallery mapped from disk, the queries a block at a time.
+
+    No block outlives its ranks, so two of them reach the peak.
+    """
+    rng, queries = np.random.default_rng(0), min(queries, 2 * QUERY_BLOCK)
     with tempfile.TemporaryDirectory() as folder:
         block = rng.random((100, WIDTH), np.float32).astype(np.float16)
         with Path(folder, "gallery").open("wb") as file:

@@ -35,7 +35,7 @@ def sideways(image, path):
         (f"{ID}.webp", lambda image, path: image.save(path, lossless=True), 0),
         (f"{ID}.png", lambda image, path: image.save(path, "JPEG", quality=95), 0.005),
         (f"{ID}.JPEG", sideways, 0.005),
-        (f"{ID}.png", lambda image, path: image.quantize(256).save(path), 0.01),
+        (f"{ID}.png", lambda image, path: image.quantize(256, Image.Quantize.FASTOCTREE).save(path), 0.01),
         (f"{ID}.png", lambda image, path: image.resize((512, 512)).save(path), 0.002),
     ],
 )

@@ -120,7 +120,9 @@ class _Case:
             yield "changed the background"
         for index in range(len(self.things)):
             if index != subject and index in gone:
-                yield f"{'moved' if self._moved(index) else 'removed'} another object: {self._name(index)}"
+                place = self.things[index].position[:2]
+                nudged = any(math.dist(extra.ground, place) <= 3 * MAX_DRIFT for extra in self.extras)
+                yield f"{'moved' if nudged or self._moved(index) else 'removed'} another object: {self._name(index)}"
             elif index != subject and index in self.now and self._altered(index):
                 yield f"changed another object: {self._name(index)}"
         standing = [seen.box for seen in self.output.sightings]
