@@ -24,12 +24,8 @@ MIN_MARK = 100  # pixels
 
 def background_kept(source: Pixels, output: Pixels, objects: Iterable[Floats], edited: Iterable[Floats]) -> bool:
     """Leaves out the boxes of `objects`, and a wide berth around those of `edited`, whose shadows come and go."""
-    floor = np.ones(source.shape[:2], bool)
-    for box in objects:
-        floor[_region(box, 6)] = False
-    beyond_shadows = floor.copy()
-    for box in edited:
-        beyond_shadows[_region(box, max(box[2:] - box[:2]))] = False
+    floor = ~_covered(source, objects, 6)
+    beyond_shadows = floor & ~_covered(source, edited, None)
     if not floor.any():
         return False
     (before, fine_before), (after, fine_after) = _coarse_and_fine(source), _coarse_and_fine(output)
@@ -48,17 +44,14 @@ def floor_marked(
 
     `objects` are the boxes of both images, and `standing` those that still hold an object in the output.
     """
-    floor, zone = np.ones(source.shape[:2], np.float32), np.zeros(source.shape[:2], bool)
-    zone[_region(edited, max(edited[2:] - edited[:2]))] = True
-    for box in objects:
-        floor[_region(box, 3)] = 0
-    for box in standing:
-        zone[_region(box, 3)] = False
+    floor = (~_covered(source, objects, 3)).astype(np.float32)
+    zone = _covered(source, [edited], None) & ~_covered(source, standing, 3)
     before, after = _coarse_and_fine(source)[0], _coarse_and_fine(output)[0]
     before += np.median((after - before)[floor > 0], axis=0) if floor.any() else 0
     # The floor that an object hid is taken to be like the floor around it.
-    around = uniform_filter(before * floor[..., None], (61, 61, 1)) / uniform_filter(floor, 61)[..., None].clip(1e-3)
-    around = np.where(uniform_filter(floor, 61)[..., None] > 0.02, around, np.median(before, axis=(0, 1)))
+    floor_share = uniform_filter(floor, 61)[..., None]
+    around = uniform_filter(before * floor[..., None], (61, 61, 1)) / floor_share.clip(1e-3)
+    around = np.where(floor_share > 0.02, around, np.median(before, axis=(0, 1)))
     expected, found = np.where(floor[..., None] > 0, before, around)[zone].clip(1), after[zone]
     light = found.mean(1) / expected.mean(1)
     tint = np.abs(found - expected * light[:, None]).max(1)
@@ -75,6 +68,14 @@ def box_change(source: Pixels, output: Pixels, box: Floats) -> float:
 def _coarse_and_fine(pixels: Pixels) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     coarse = uniform_filter(pixels.astype(np.float32), (5, 5, 1))
     return coarse, np.abs(pixels - coarse)
+
+
+def _covered(image: Pixels, boxes: Iterable[Floats], margin: float | None) -> NDArray[np.bool_]:
+    """The pixels in or near any box. A margin of None is the box's longer side: as far as its shadows reach."""
+    covered = np.zeros(image.shape[:2], bool)
+    for box in boxes:
+        covered[_region(box, max(box[2:] - box[:2]) if margin is None else margin)] = True
+    return covered
 
 
 def _region(box: Floats, margin: float) -> tuple[slice, slice]:

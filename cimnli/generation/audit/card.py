@@ -7,6 +7,7 @@ import pandas as pd
 from PIL import Image, ImageDraw, ImageFont
 
 from cimnli.datasets.split import Split
+from cimnli.generation.planning import TARGETS_PER_SCENE
 
 _CELL = (240, 180)
 _CAPTION = 62
@@ -18,14 +19,15 @@ def contact_sheet(splits: Sequence[Split]) -> Image.Image | None:
     rows = [(split, k) for split in splits for k in range(min(_PER_SPLIT, split.counts.rendered_sources))]
     if not rows:
         return None
-    sheet = Image.new("RGB", (4 * _CELL[0], len(rows) * (_CELL[1] + _CAPTION)), "white")
+    sheet = Image.new("RGB", ((1 + TARGETS_PER_SCENE) * _CELL[0], len(rows) * (_CELL[1] + _CAPTION)), "white")
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(11)
     for row, (split, k) in enumerate(rows):
-        edits = split.instructions[3 * k : 3 * k + 3]
+        first = k * TARGETS_PER_SCENE
+        edits = split.instructions[first : first + TARGETS_PER_SCENE]
         cells = [(edits[0].source, edits[0].source), *((edit.target, edit.text) for edit in edits)]
         for column, (scene_id, caption) in enumerate(cells):
             left, top = column * _CELL[0], row * (_CELL[1] + _CAPTION)
-            if not column or 3 * k < split.counts.rendered_targets:
+            if not column or first < split.counts.rendered_targets:
                 image = split.image(scene_id)
                 image.thumbnail(_CELL)
                 sheet.paste(image, (left, top))

@@ -19,6 +19,7 @@ from cimnli.errors import CimnliError
 from cimnli.generation.audit import rules
 from cimnli.generation.audit.card import contact_sheet, dataset_card
 from cimnli.generation.audit.statistics import Tally
+from cimnli.generation.planning import TARGETS_PER_SCENE
 from cimnli.jobs.files import sha256, write
 
 _TABLES = ("statistics", "balance", "shortcuts")
@@ -84,7 +85,7 @@ def _record_faults(split: Split, tally: Tally, seen: dict[int, str]) -> Iterator
             if (twin := seen.setdefault(rules.arrangement(scene), here)) != here:
                 faults.append(f"it is the same scene as {twin}")
             rendered = (
-                len(sources) * 3 < split.counts.rendered_targets
+                len(sources) * TARGETS_PER_SCENE < split.counts.rendered_targets
                 if scene.source
                 else len(sources) < split.counts.rendered_sources
             )
