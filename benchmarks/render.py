@@ -35,7 +35,7 @@ def timed_renders(options, scenes):
         rendering.draw(options, scenes[0])
     started = time.perf_counter()
     images = [rendering.draw(options, scene) for scene in scenes]
-    return images, (time.perf_counter() - started) / len(scenes)
+    return images, time.perf_counter() - started
 
 
 def share_outside_rendering(device, count=6):
@@ -77,9 +77,11 @@ def main():
     scenes = [scene for family in families for scene in family.scenes]
     masks = [cast_mask(scene.objects, scene.camera, SIZE) > 0 for scene in scenes]
 
-    results = {
-        name: timed_renders(rendering.RenderOptions(name, arguments.device, cores()), scenes) for name in QUALITIES
-    }
+    results = {name: ([], 0.0) for name in QUALITIES}
+    for family in families:  # in turns, so that a machine whose speed drifts is fair to all
+        for name, (images, seconds) in results.items():
+            more, taken = timed_renders(rendering.RenderOptions(name, arguments.device, cores()), family.scenes)
+            results[name] = (images + more, seconds + taken / len(scenes))
     references, slow = results["reference"]
     lines = [f"{len(scenes)} images of {[len(f.scenes[0].objects) for f in families]} objects, {cores()} threads"]
     lines.append("quality    s/image  times as fast  dB overall (worst)  dB on objects (worst)")

@@ -7,20 +7,22 @@ import numpy as np
 import pytest
 import torch
 from conftest import TINY, contents, run
+from scipy.ndimage import distance_transform_edt
 
 import cimnli
 from cimnli.generation import rendering
+from cimnli.generation.raycast import cast_mask
 
 # Blender's own object indices, in a process of their own.
 BLENDER_MASKS = """
 import sys, bpy, numpy as np, cimnli
 from cimnli.generation.blender.renderer import Renderer
-from cimnli.generation.qualities import Quality
+from cimnli.generation.qualities import Exposure, Quality
 data, out = sys.argv[1:]
-renderer = Renderer(Quality(1, None, False), "cpu", 2)
+renderer = Renderer(Quality(Exposure(1, filter_width=0.01)), "cpu", 2)
 scene = renderer.studio.scene
 scene.view_layers[0].use_pass_object_index = scene.render.use_compositing = scene.use_nodes = True
-scene.cycles.filter_width, scene.view_settings.view_transform = 0.01, "Raw"
+scene.view_settings.view_transform = "Raw"
 nodes, link = scene.node_tree.nodes, scene.node_tree.links.new
 scale = nodes.new("CompositorNodeMath")
 scale.operation, scale.inputs[1].default_value = "DIVIDE", 255
@@ -53,6 +55,17 @@ def test_a_target_differs_from_its_source_at_the_edit_and_hardly_elsewhere(split
         left, top, right, bottom = (after.get(edited) or before[edited]).box
         assert difference[top:bottom, left:right].mean() > 4
         assert np.median(difference) <= 1
+
+
+def test_two_exposures_join_into_the_picture_that_one_gives(split):
+    size = (161, 101)  # odd, so that half of it is no whole number
+    scene = split.scenes[split.instructions[0].source].model_copy(update={"image_size": size})
+    joined, whole = (np.asarray(cimnli.render_scene(scene, quality), float) for quality in ("default", "high"))
+    error = np.abs(joined - whole).max(2)
+    distance = distance_transform_edt(cast_mask(scene.objects, scene.camera, size) == 0)
+    assert error[distance == 0].mean() < 9
+    assert max(error[distance.round() == ring].mean() for ring in range(2, 10)) < 4.5  # no seam
+    assert error[distance > 10].mean() < 1.5
 
 
 def test_a_scene_renders_again_from_its_record_alone(data, split):
