@@ -34,7 +34,7 @@ from cimnli.eval.metrics.recall import StageTwoMap, ranks
 from cimnli.generation import layout
 from cimnli.generation.official import fit_camera
 from cimnli.generation.planning import photograph
-from cimnli.generation.rendering import RenderOptions, draw
+from cimnli.generation.rendering import RenderOptions, draw, worker_threads
 from cimnli.jobs.files import sha256
 from cimnli.jobs.pools import cores, open_pool
 
@@ -185,7 +185,7 @@ def wrong_edits(inspector, split, instructions, folder):
     todo = [scene for _, _, scene in cases if not (folder / scene.image_filename).exists()]
     folder.mkdir(parents=True, exist_ok=True)
     with open_pool(cores()) as pool:
-        images = pool.map(partial(draw, RenderOptions(split.manifest.settings.quality, "cpu", 1)), todo)
+        images = pool.map(partial(draw, RenderOptions(split.manifest.settings.quality, "cpu", worker_threads(cores()))), todo)
         for scene, image in zip(tqdm(todo, "rendering"), images, strict=True):
             image.save(folder / scene.image_filename)
     outputs = [(kind, i, Image.open(folder / scene.image_filename).convert("RGB")) for kind, i, scene in cases]

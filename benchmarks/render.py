@@ -39,8 +39,8 @@ def timed_renders(options, scenes):
 
 
 def share_outside_rendering(device, count=6):
-    """Of a one-thread worker's time on whole scenes with questions, plus the caller's time to write them."""
-    options, inside = rendering.RenderOptions("default", device, 1), []
+    """Of one worker's time on whole scenes with questions, plus the caller's time to write them."""
+    options, inside = rendering.RenderOptions("default", device, rendering.worker_threads(cores())), []
     settings = Settings(size=SIZE, quality="default", generator=GENERATOR, renderer=RENDERER)
     renderer = rendering._renderer(options)
     render = renderer.render

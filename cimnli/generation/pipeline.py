@@ -1,7 +1,6 @@
 """`generate_dataset`: from a request to a folder."""
 
 import hashlib
-import math
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -14,7 +13,7 @@ from cimnli.errors import CimnliError
 from cimnli.generation.official import OFFICIAL_SIZE, open_official, staged, usable_scenes
 from cimnli.generation.planning import GENERATOR
 from cimnli.generation.qualities import RENDERER
-from cimnli.generation.rendering import RenderOptions, prepare
+from cimnli.generation.rendering import RenderOptions, prepare, worker_threads
 from cimnli.generation.request import Request, build_request
 from cimnli.generation.split_writer import Imported, SplitWriter
 from cimnli.jobs.files import claim, write
@@ -70,7 +69,7 @@ def generate_dataset(
     if not 1 <= workers <= MAX_WORKERS:
         raise CimnliError(f"--workers must be between 1 and {MAX_WORKERS}.")
     workers = min(workers, max(split.scenes for split in request.splits.values()))
-    options = RenderOptions(request.quality, device.lower(), 1 if scheduler else math.ceil(cores() / workers))
+    options = RenderOptions(request.quality, device.lower(), worker_threads(cores() if scheduler else workers))
 
     if (out / MANIFEST).exists():
         _merged(out, wanted)  # refuses before even a lock file is written

@@ -1,5 +1,6 @@
 """The way into Blender. `draw` and `prepare` run in a worker; `render_scene` starts one."""
 
+import math
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -34,10 +35,15 @@ class RenderOptions:
             raise unknown_name("device", self.device, DEVICES)
 
 
+def worker_threads(workers: int) -> int:
+    """For each of so many workers. Given one thread, Cycles spins on a second and takes twice the processor time."""
+    return max(2, math.ceil(cores() / workers))
+
+
 def render_scene(scene: Scene | Mapping[str, Any], quality: str = "default", device: str = "cpu") -> Image.Image:
     """Renders one line of `scenes.jsonl` again."""
     with open_pool(1) as pool:
-        [image] = pool.map(partial(draw, RenderOptions(quality, device, cores())), [Scene.model_validate(scene)])
+        [image] = pool.map(partial(draw, RenderOptions(quality, device, worker_threads(1))), [Scene.model_validate(scene)])
     return image
 
 

@@ -1,20 +1,19 @@
 """What to generate: a preset, the options that override it, and the limits on both."""
 
 import re
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError, field_validator, model_validator
+from pydantic import Field, StrictInt, field_validator
 
 from cimnli.datasets.scenes import Size
-from cimnli.errors import CimnliError, first_problem, unknown_name
+from cimnli.errors import CimnliError, unknown_name
+from cimnli.jobs.settings import Table, read_settings, validated
 
 MAX_SCENES = 1_000_000  # in one split
 MIN_OBJECTS, MAX_OBJECTS = 3, 16
 MIN_WIDTH, MAX_WIDTH = 64, 2048
-MAX_PRESET_BYTES = 100_000
 
 _PRESETS = Path(__file__).parent / "presets"
 # What the paper's splits are unless a preset says otherwise.
@@ -26,19 +25,7 @@ _STANDARD_SPLITS: dict[str, dict[str, Any]] = {
 }
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, table: Any) -> Any:
-        for key in table if isinstance(table, dict) else ():
-            if key not in cls.model_fields:
-                raise unknown_name("key", key, cls.model_fields)
-        return table
-
-
-class SplitRequest(_Table):
+class SplitRequest(Table):
     scenes: Annotated[StrictInt, Field(ge=0, le=MAX_SCENES)] = 0
     objects: tuple[int, int] = (3, 8)
     question_scenes: Annotated[StrictInt, Field(ge=0)] = 0
@@ -65,7 +52,7 @@ class SplitRequest(_Table):
         return objects
 
 
-class Request(_Table):
+class Request(Table):
     seed: StrictInt = 0
     size: Size = (320, 240)
     quality: str = "default"
@@ -121,7 +108,7 @@ def build_request(
     **shared: Any,
 ) -> Request:
     """The preset with each option that is not None in its place, and only the splits to generate."""
-    base = _validated(_read_preset(preset), f"{preset}: ")
+    base = validated(Request, read_settings("preset", preset, _PRESETS), f"{preset}: ")
     known = {name: {} for name in _STANDARD_SPLITS} | base.model_dump()["splits"]
     if splits is None:
         chosen = [name for name, split in base.splits.items() if split.scenes]
@@ -131,7 +118,7 @@ def build_request(
         if name not in known:
             raise unknown_name("split", name, known)
     tables = {name: known[name] | _given(scenes=scenes, objects=objects) for name in chosen}
-    request = _validated(base.model_dump() | _given(**shared) | {"splits": tables}, "")
+    request = validated(Request, base.model_dump() | _given(**shared) | {"splits": tables}, "")
     empty = [name for name, split in request.splits.items() if not split.scenes]
     if empty or not chosen:
         raise CimnliError(
@@ -142,34 +129,3 @@ def build_request(
 
 def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
-
-
-def _validated(table: dict[str, Any], origin: str) -> Request:
-    try:
-        return Request.model_validate(table)
-    except ValidationError as error:
-        raise CimnliError(f"{origin}{first_problem(error)}.") from None
-    except CimnliError as error:
-        raise CimnliError(f"{origin}{error}") from None
-
-
-def _read_preset(preset: str | Path) -> dict[str, Any]:
-    built_in = {path.stem: path for path in _PRESETS.glob("*.toml")}
-    path = built_in.get(str(preset).lower(), Path(preset))
-    if not path.is_file():
-        if path.suffix:
-            raise CimnliError(f"There is no preset file {preset}. Check the path.")
-        raise unknown_name("preset", str(preset), built_in)
-    if path.stat().st_size > MAX_PRESET_BYTES:
-        raise CimnliError(f"{path} is over {MAX_PRESET_BYTES:,} bytes, too large for a preset. Check the path.")
-    try:
-        return _lower_keys(tomllib.loads(path.read_text("utf-8-sig")))
-    except ValueError as error:
-        raise CimnliError(f"{path} is not a preset in TOML and UTF-8 ({error}). Mend it and run again.") from None
-
-
-def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
-    lowered = {key.lower(): _lower_keys(value) if isinstance(value, dict) else value for key, value in table.items()}
-    if len(lowered) < len(table):
-        raise ValueError(f"two of {', '.join(table)} differ only in letter case")
-    return lowered
