@@ -2,7 +2,8 @@
 
     python benchmarks/inspector.py DATA --clevr SCENES.json IMAGES_DIR [--scenes 30] [--renders DIR] [--record]
 
-DATA needs `test` and `large` with their targets. Wrong edits are rendered for the first --scenes of `test`.
+DATA needs `test` and `large` with their targets, of which it reads the first 300 and 90.
+Wrong edits are rendered for the first --scenes of `test`.
 --record writes the headline rates into the package, where every report reads them.
 """
 
@@ -162,9 +163,9 @@ def percent(flags):
     return round(100 * sum(flags) / len(flags), 1)
 
 
-def true_targets(inspector, split):
+def true_targets(inspector, split, instructions):
     accepted, reasons, right, objects = defaultdict(list), Counter(), 0, 0
-    for instruction in tqdm(split.instructions, split.name):
+    for instruction in tqdm(instructions, split.name):
         scene, target = split.scenes[instruction.source], split.scenes[instruction.target]
         source = inspector.read(split.image(scene.id), scene.camera)
         for name, distort in DISTORTIONS.items():
@@ -174,7 +175,7 @@ def true_targets(inspector, split):
             if name == "as rendered":
                 right, objects = right + read_right(output, target.objects), objects + len(target.objects)
                 reasons.update([verdict.reason.partition(":")[0]] * (not verdict.success))
-    print(f"\n{split.name}: {len(split.instructions)} targets; {right / objects:.2%} of {objects} objects read right")
+    print(f"\n{split.name}: {len(instructions)} targets; {right / objects:.2%} of {objects} objects read right")
     print(*(f"  {name:14}{percent(flags):6}% accepted" for name, flags in accepted.items()), sep="\n")
     print(f"  rejected as rendered: {dict(reasons)}", flush=True)
     return percent(accepted["as rendered"])
@@ -185,7 +186,9 @@ def wrong_edits(inspector, split, instructions, folder):
     todo = [scene for _, _, scene in cases if not (folder / scene.image_filename).exists()]
     folder.mkdir(parents=True, exist_ok=True)
     with open_pool(cores()) as pool:
-        images = pool.map(partial(draw, RenderOptions(split.manifest.settings.quality, "cpu", worker_threads(cores()))), todo)
+        images = pool.map(
+            partial(draw, RenderOptions(split.manifest.settings.quality, "cpu", worker_threads(cores()))), todo
+        )
         for scene, image in zip(tqdm(todo, "rendering"), images, strict=True):
             image.save(folder / scene.image_filename)
     outputs = [(kind, i, Image.open(folder / scene.image_filename).convert("RGB")) for kind, i, scene in cases]
@@ -233,7 +236,8 @@ def main():
     arguments = parser.parse_args()
     inspector, test = Inspector(arguments.weights), Split(arguments.data, "test")
     rates = {"weights_sha256": sha256(arguments.weights)}
-    rates["true_targets"] = {name: true_targets(inspector, Split(arguments.data, name)) for name in ("test", "large")}
+    splits = [(test, 300), (Split(arguments.data, "large"), 90)]
+    rates["true_targets"] = {s.name: true_targets(inspector, s, s.instructions[:count]) for s, count in splits}
     with tempfile.TemporaryDirectory() as scratch:
         instructions = test.instructions[: 3 * arguments.scenes]
         rates["wrong_edits"] = wrong_edits(inspector, test, instructions, arguments.renders or Path(scratch))

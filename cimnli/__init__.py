@@ -15,6 +15,7 @@ _HOMES = {
     "EditDataset": "datasets.torch_dataset",
     "evaluate": "api",
     "edit": "api",
+    "draw_trace": "explanation",
     "train": "api",
     "open_run": "eval.runs",
     "compare": "eval.comparison",

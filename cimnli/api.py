@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
-from cimnli.datasets.images import UNREADABLE, open_image, to_rgb
+from cimnli.datasets.images import read_image
 from cimnli.datasets.manifest import DEFAULT_FOLDER, MANIFEST
 from cimnli.datasets.split import Split
 from cimnli.errors import CimnliError
+from cimnli.learning.request import TrainingRequest
 from cimnli.models import BatchEditor, Explainer, Refusal, Trace, registered
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def evaluate(
 def edit(
     image: str | Path | Image.Image,
     instruction: str,
-    model: str = "neurosim",
+    model: str = "neurosim-plus",
     *,
     weights: str | Path | None = None,
     options: Mapping[str, Any] | None = None,
@@ -89,7 +90,7 @@ def edit(
     spec = ModelSpec.parse(model, weights, device, dict(options or {}))
     if spec.model == "oracle":
         raise CimnliError("The oracle needs a dataset's targets, so it can't edit an image. Choose another --model.")
-    source = to_rgb(image) if isinstance(image, Image.Image) else _read(Path(image))
+    source = read_image(image)
     editor = load_model(spec)[0]
     if isinstance(editor, Explainer):
         return editor.explain(source, instruction)
@@ -114,22 +115,15 @@ def train(
     minutes: float | None = None,
     device: str | None = None,
     seed: int = 0,
+    weights: str | Path | None = None,
+    config: str | Path | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> Path:
     """Trains a model, or continues its run in `out` (by default `models/NAME`), and returns the weights file."""
     folder = Path("models", model.lower()) if out is None else Path(out)
-    return registered("trainers", model)(
-        Path(data), folder, train_size=train_size, minutes=minutes, device=device, seed=seed
-    )
-
-
-def _read(path: Path) -> Image.Image:
-    if not path.is_file():
-        raise CimnliError(f"There is no image {path}. Check the path.")
-    try:
-        with open_image(path) as image:
-            return to_rgb(image)
-    except UNREADABLE:
-        raise CimnliError(f"{path} is damaged, or is not a PNG, JPEG or WebP image. Save it as one of those.") from None
+    start = None if weights is None else Path(weights)
+    request = TrainingRequest(Path(data), folder, train_size, minutes, device, seed, start, config, options or {})
+    return registered("trainers", model)(request)
 
 
 def _default_dataset() -> Path:

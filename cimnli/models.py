@@ -15,6 +15,10 @@ from cimnli.errors import CimnliError, unknown_name
 class Refusal(CimnliError):
     """A model declines an instruction, and says why. In an evaluation it counts as a miss."""
 
+    def __init__(self, reason: str, trace: "Trace | None" = None) -> None:
+        super().__init__(reason)
+        self.trace = trace  # the reasoning as far as it got, with the unedited image
+
 
 class Editor(Protocol):
     def __call__(self, image: Image, text: str, /) -> Image: ...
@@ -50,6 +54,7 @@ class Trace:
     program: Program
     objects: list[SeenObject]
     steps: list[list[int]]  # the objects that each node of the program leaves
+    edited: SeenObject | None = None  # the changed or added object, as the model meant to draw it
 
     @property
     def selected(self) -> int:

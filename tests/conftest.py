@@ -6,14 +6,21 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from hypothesis import strategies as st
 
 import cimnli
+from cimnli.generation.planning import sample_family
+from cimnli.generation.streams import Streams
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
 CLEVR = Path(__file__).parents[2] / "shared" / "clevr"
 TINY = {"size": "64x48", "splits": "test", "seed": 3}
+
+families = st.builds(
+    lambda seed: sample_family(Streams(seed, "unseen", seed), (3, 8), (320, 240), questions=True), st.integers(0, 10**6)
+)
 
 
 @pytest.fixture(scope="session", autouse=True)

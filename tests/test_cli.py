@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from conftest import run
@@ -8,7 +9,7 @@ from PIL import Image
 
 import cimnli
 from cimnli import api
-from cimnli.cli.models import parse_options
+from cimnli.cli.models import edit, parse_options
 from cimnli.generation import pipeline
 
 
@@ -47,7 +48,16 @@ def test_evaluate_then_tables(tiny, tmp_path):
 def test_edit_prints_its_reasoning_and_replaces_nothing(split, tmp_path):
     instruction = next(i for i in split.instructions if i.operation == "remove" and i.hops == 0)
     (tmp_path / f"{instruction.source}-edited.png").write_text("mine")
-    result = run("cimnli", "edit", split.image_path(instruction.source), instruction.text, "--json", cwd=tmp_path)
+    result = run(
+        "cimnli",
+        "edit",
+        split.image_path(instruction.source),
+        instruction.text,
+        "--json",
+        "--explain",
+        "why.png",
+        cwd=tmp_path,
+    )
     printed = json.loads(result.stdout)
     assert printed["program"] == json.loads(instruction.model_dump_json())["program"]
     [removed] = {o.id for o in split.scenes[instruction.source].objects} - {
@@ -57,6 +67,24 @@ def test_edit_prints_its_reasoning_and_replaces_nothing(split, tmp_path):
     assert selected["attributes"] == true.attributes and selected["box"] == pytest.approx(true.box, abs=4)
     assert Image.open(tmp_path / printed["image"]).size == (320, 240)
     assert (tmp_path / f"{instruction.source}-edited.png").read_text() == "mine"
+    assert Image.open(tmp_path / "why.png").width > 3 * 480  # what it sees, its one description, and the result
+
+
+def test_a_refused_edit_names_the_cause_and_writes_only_its_explanation(split, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    image = split.image_path("test_000000")
+    with pytest.raises(cimnli.Refusal, match="objects that fit"):
+        edit(image, "Remove the thing.", explain=Path("why.png"))
+    assert [path.name for path in tmp_path.iterdir()] == ["why.png"]
+    for explain, message in [
+        (image, "replace the source"),
+        (Path("a.png"), "replace the result"),
+        (Path("a"), "must end"),
+    ]:
+        with pytest.raises(cimnli.CimnliError, match=message):
+            edit(image, "Remove the thing.", out=Path("a.png"), explain=explain)
+    with pytest.raises(cimnli.CimnliError, match="does not explain"):
+        edit(image, "Remove the thing.", model="copy", explain=Path("why.png"))
 
 
 def test_evaluate_generates_the_default_dataset_once(tmp_path, monkeypatch):

@@ -1,6 +1,8 @@
 import json
 import shutil
+from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 from PIL import Image
@@ -13,26 +15,41 @@ from cimnli.eval.inspector.network import Inspector, inspector_network
 from cimnli.jobs.files import sha256
 from cimnli.learning import loop
 from cimnli.learning.framing import framed_boxes, framed_image, unframed_boxes
+from cimnli.learning.request import TrainingRequest
 from cimnli.learning.weights import load_tensors
-from cimnli.neurosim.model import NeuroSIM
-from cimnli.neurosim.networks import Networks
-from cimnli.neurosim.training import stages
+from cimnli.neurosim.config import ABLATIONS, CONFIGS, Config, Steps
+from cimnli.neurosim.model import NeuroSIM, NeuroSIME2E
+from cimnli.neurosim.networks import SHIPPED, Networks
+from cimnli.neurosim.plus.model import NeuroSIMPlus
 
-FEW = dict.fromkeys(stages.BUDGETS, (4, 1.0))
+FEW = {f"steps.{stage}": 4 for stage in Steps.model_fields}
 
 
-def tensors(path):
-    return {name: tensor.tolist() for name, tensor in load_tensors(path)[0].items()}
+def trained(model, data, out, **options):
+    return cimnli.train(model, data, out, device="cpu", options=FEW | options.pop("options", {}), **options)
+
+
+def changed(before, after):
+    """The networks in which two weights files differ."""
+    old, new = load_tensors(before)[0], load_tensors(after)[0]
+    assert old.keys() == new.keys()
+    return {name.partition(".")[0] for name in old if not torch.equal(old[name], new[name])}
 
 
 @pytest.fixture(scope="module")
 def weights(training_data, tmp_path_factory):
-    return stages.train(training_data, tmp_path_factory.mktemp("trained"), device="cpu", budgets=FEW)
+    return trained("neurosim", training_data, tmp_path_factory.mktemp("trained"))
+
+
+@pytest.fixture(scope="module")
+def plus_weights(training_data, weights, tmp_path_factory):
+    return trained("neurosim-plus", training_data, tmp_path_factory.mktemp("plus"), weights=weights)
 
 
 def test_every_network_is_trained_and_loads_again(weights):
+    model = NeuroSIM(weights.parent)
     torch.manual_seed(0)
-    untrained, model = Networks(), NeuroSIM(weights.parent)
+    untrained = Networks(model.networks.renderer.config)
     for name, parameter in model.networks.named_parameters():
         last_edges = name.startswith("renderer.convolutions.1.triple")  # a third of these feeds nothing
         assert last_edges or not torch.equal(parameter.half(), untrained.get_parameter(name).half()), name
@@ -40,32 +57,118 @@ def test_every_network_is_trained_and_loads_again(weights):
     assert model.card["validation"].keys() == {"vqa_accuracy", "programs_that_select"}
 
 
-def test_labels_targets_and_instruction_programs_never_reach_it(weights, training_data, tmp_path):
+def test_labels_targets_and_programs_never_reach_the_weak_models(weights, plus_weights, training_data, tmp_path):
     data = shutil.copytree(training_data, tmp_path / "data")
     manifest = read_manifest(data)
     for name in ("train", "val"):
         folder = data / name
-        scenes, instructions = ([json.loads(line) for line in (folder / file).open()] for file in RECORD_FILES[:2])
-        scenes = [scene | {"relationships": {}, "camera": [0, 0, 0]} for scene in scenes if "source" not in scene]
+        scenes, instructions, questions = ([json.loads(line) for line in (folder / f).open()] for f in RECORD_FILES)
+        unlit = {"relationships": {}, "directions": {}, "camera": [0, 0, 0], "lights": {}, "seed": 0}
+        scenes = [scene | unlit for scene in scenes if "source" not in scene]
         for thing in (thing for scene in scenes for thing in scene["objects"]):
             thing.update({"size": "small", "color": "red", "material": "metal", "shape": "cube", "rotation": 0})
-            thing.update({"3d_coords": [0, 0, 0], "pixel_coords": [0, 0, 0]})
+            thing.update({"3d_coords": [0, 0, 0], "pixel_coords": [0, 0, 0], "visible_pixels": 0})
         for instruction in instructions:
             instruction.update(program=[], operation="add", hops=0, direct_text=None)
             for kind in ("images", "masks"):
                 (folder / kind / f"{instruction['target']}.png").unlink()
-        for file, records in zip(RECORD_FILES, (scenes, instructions), strict=False):
+        questions = [question | {"program": []} for question in questions]
+        for file, records in zip(RECORD_FILES, (scenes, instructions, questions), strict=True):
             (folder / file).write_text("".join(json.dumps(record) + "\n" for record in records))
         hashes = {file: sha256(folder / file) for file in RECORD_FILES}
         manifest.splits[name].contents.fingerprint = fingerprint(manifest.settings, hashes)
     (data / "manifest.json").write_text(manifest.model_dump_json())
-    assert tensors(stages.train(data, tmp_path / "out", device="cpu", budgets=FEW)) == tensors(weights)
+    narrow = trained("neurosim", data, tmp_path / "out")
+    assert not changed(weights, narrow)
+    assert load_tensors(narrow)[1]["validation"] == load_tensors(weights)[1]["validation"]
+    assert not changed(plus_weights, trained("neurosim-plus", data, tmp_path / "plus", weights=narrow))
+
+
+def test_neurosim_plus_takes_its_reasoning_from_neurosim_or_learns_the_same(
+    weights, plus_weights, training_data, tmp_path
+):
+    alone = NeuroSIMPlus(trained("neurosim-plus", training_data, tmp_path))
+    assert list(alone.card["stages"]) == ["detector", "concepts", "parser", "ground", "objects", "floor"]
+    taught = NeuroSIMPlus(plus_weights)
+    assert taught.card["started_from"]["weights_sha256"] == sha256(weights)
+    for part in ("detector", "parser"):
+        ours, theirs = (getattr(model.networks, part).state_dict() for model in (alone, taught))
+        assert all(torch.equal(ours[name], theirs[name]) for name in ours)
+
+
+def test_each_ablation_of_table_20_changes_its_own_network_alone(weights, training_data, tmp_path):
+    paper = pd.read_csv(Path(cimnli.__file__).parent / "leaderboards/paper_results.csv")
+    assert {*paper.loc[paper["table"] == 20, "model"]} - {"neurosim"} <= set(ABLATIONS)
+    whole = trained("neurosim", training_data, tmp_path / "none", weights=weights)
+    assert changed(weights, whole) <= {"change", "add"}
+    for name in set(ABLATIONS) - {"none"}:
+        shutil.copytree(whole.parent / "features", (out := tmp_path / name) / "features")
+        (out / "training.json").write_text(json.dumps(recipe_with(whole.parent, name)))
+        ablated = trained("neurosim", training_data, out, weights=weights, options={"ablation": name})
+        assert changed(whole, ablated) == {name.split("-")[1]}, name
+
+
+def recipe_with(folder, ablation):
+    """So that the ablations can share one extraction of features."""
+    recipe = json.loads((folder / "training.json").read_text())
+    return recipe | {"config": recipe["config"] | {"ablation": ablation}}
+
+
+def test_e2e_fine_tunes_only_the_manipulation_and_needs_targets(tmp_path):
+    cimnli.generate_dataset(out=tmp_path / "data", seed=7, splits="train", scenes=1, targets=False)
+    with pytest.raises(CimnliError, match="has 0 target images, not 3"):
+        trained("neurosim-e2e", tmp_path / "data", tmp_path / "out")
+    cimnli.generate_dataset(out=tmp_path / "data", seed=7, splits="train", scenes=1)
+    tuned = trained("neurosim-e2e", tmp_path / "data", tmp_path / "out")
+    assert changed(SHIPPED / "neurosim.safetensors", tuned) == {"change", "add"}
+    assert NeuroSIME2E(tuned).card["target_images"] == 2
+
+
+def test_the_papers_sizes_are_a_config_away():
+    config = TrainingRequest(Path(), Path(), config="Paper").configured(Config, CONFIGS)
+    assert config.renderer.refinement == (1024, 512, 256, 128, 64) and config.steps.renderer == 1_000_000
+    networks = Networks(config.renderer)
+    with torch.no_grad():
+        drawn, boxes = networks.renderer(networks.visual.connect(torch.randn(3, 256) / 16), torch.zeros(2), (64, 120))
+    assert drawn.shape == (3, 120, 64) and boxes.shape == (3, 4)
+
+
+def test_a_config_as_people_save_it_changes_only_what_it_states(tmp_path):
+    (path := tmp_path / "mine.toml").write_bytes(
+        '\ufeffAblation = "No-Change-Cycle"\r\n[Steps]\r\nadd = 7\r\n'.encode()
+    )
+    config = TrainingRequest(Path(), Path(), config=path, options={"renderer.batch": 2}).configured(Config, CONFIGS)
+    assert (config.without("change"), config.steps.add, config.steps.change, config.renderer.batch) == (
+        ("cycle",),
+        7,
+        1000,
+        2,
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "given", "message"),
+    [
+        ("neurosim", {"config": "papr"}, "did you mean paper"),
+        ("neurosim", {"options": {"steps.rendrer": 1}}, "did you mean renderer"),
+        ("neurosim", {"options": {"steps.add": 0}}, "steps.add"),
+        ("neurosim", {"options": {"ablation": "no-cycle"}}, "no-change-cycle"),
+        ("neurosim", {"weights": SHIPPED / "neurosim-e2e.safetensors"}, "does not hold the weights of neurosim"),
+        ("neurosim-plus", {"options": {"ablation": "no-change-cycle"}}, "are neurosim's"),
+        ("neurosim", {"weights": SHIPPED, "config": "paper"}, "already trained"),
+        ("inspector", {"config": "paper"}, "one recipe"),
+    ],
+)
+def test_a_wrong_request_is_refused_before_anything_is_written(training_data, tmp_path, model, given, message):
+    with pytest.raises(CimnliError, match=message):
+        cimnli.train(model, training_data, tmp_path / "out", **given)
+    assert not (tmp_path / "out").exists()
 
 
 def test_an_interrupted_stage_ends_with_the_same_weights(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 0)
 
-    def trained(folder, stop_at=2.0):
+    def fitted(folder, stop_at=2.0):
         torch.manual_seed(0)
         network, progresses = torch.nn.Linear(3, 1), []
         optimizer = torch.optim.AdamW(network.parameters(), 0.1)
@@ -81,13 +184,15 @@ def test_an_interrupted_stage_ends_with_the_same_weights(tmp_path, monkeypatch):
         return network.weight.tolist(), len(progresses)
 
     with pytest.raises(KeyboardInterrupt):
-        trained("broken", stop_at=0.4)
-    assert trained("broken") == (trained("whole")[0], 12)
+        fitted("broken", stop_at=0.4)
+    assert fitted("broken") == (fitted("whole")[0], 12)
 
 
-def test_a_folder_continues_only_its_own_run(weights, training_data, tiny):
+def test_a_folder_continues_only_its_own_run(weights, plus_weights, training_data, tiny):
     with pytest.raises(CimnliError, match="other train_size"):
-        stages.train(training_data, weights.parent, train_size=3, budgets=FEW)
+        trained("neurosim", training_data, weights.parent, train_size=3)
+    with pytest.raises(CimnliError, match="other started_from"):
+        trained("neurosim-plus", training_data, plus_weights.parent)
     with pytest.raises(CimnliError, match="no split 'train'"):
         cimnli.train("neurosim", tiny, weights.parent)
 

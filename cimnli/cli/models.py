@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
 
+from PIL import Image
 from typer import Argument, Option
 
 import cimnli
@@ -14,7 +15,7 @@ from cimnli.datasets.images import SUFFIXES
 from cimnli.datasets.manifest import DEFAULT_FOLDER
 from cimnli.errors import CimnliError
 from cimnli.jobs.files import write
-from cimnli.models import Trace
+from cimnli.models import Refusal, Trace
 
 Device = Annotated[str | None, Option(help="cpu or cuda: by default the GPU, if there is one.")]
 Weights = Annotated[str | None, Option(metavar="PATH", help="In place of the model's own.")]
@@ -37,24 +38,32 @@ def parse_options(pairs: list[str] | None) -> dict[str, Any]:
 
 
 def train(
-    model: Annotated[str, Argument(help="neurosim or inspector.")],
+    model: Annotated[str, Argument(help="neurosim, neurosim-e2e, neurosim-plus or inspector.")],
     data: Annotated[Path, Option(help="A dataset with a train split.")] = DEFAULT_FOLDER,
     out: Annotated[Path | None, Option(help="For checkpoints and weights: by default models/MODEL.")] = None,
     train_size: Annotated[int | None, Option(help="Use only the first so many instructions.")] = None,
     minutes: Annotated[float | None, Option(help="Shorten the training steps to fit this time.")] = None,
     device: Device = None,
     seed: int = 0,
+    weights: Annotated[Path | None, Option(help="A trained neurosim to start from.")] = None,
+    config: Annotated[str | None, Option(metavar="cpu|paper|FILE.toml", help="Sizes and schedules.")] = None,
+    option: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="One key of the config.")] = None,
 ) -> None:
     """Train a model, or continue its training."""
-    print(f"Wrote {cimnli.train(model, data, out, train_size=train_size, minutes=minutes, device=device, seed=seed)}")
+    path = cimnli.train(
+        model, data, out, train_size=train_size, minutes=minutes, device=device, seed=seed,
+        weights=weights, config=config, options=parse_options(option),
+    )  # fmt: skip
+    print(f"Wrote {path}")
 
 
 def edit(
     image: Annotated[Path, Argument(help="A PNG, JPEG or WebP file.")],
     instruction: Annotated[str, Argument(help='As in "Remove the cube left of the red ball."')],
-    model: Annotated[str, Option(help="Any editor that `evaluate` takes.")] = "neurosim",
+    model: Annotated[str, Option(help="Any editor that `evaluate` takes.")] = "neurosim-plus",
     out: Annotated[Path | None, Option(help="By default a new file here, named after the image.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print program, objects and selected as JSON.")] = False,
+    explain: Annotated[Path | None, Option(metavar="FILE", help="Draw the reasoning steps into this image.")] = None,
     weights: Weights = None,
     option: Options = None,
     device: Device = None,
@@ -63,16 +72,30 @@ def edit(
     if out is None:
         names = (Path(f"{image.stem}-edited{f'-{n}' if n > 1 else ''}.png") for n in count(1))
         out = next(name for name in names if not name.exists())
-    if out.suffix.lower() not in SUFFIXES:
-        raise CimnliError(f"--out must end in one of {', '.join(SUFFIXES)}.")
-    if out.exists() and image.exists() and out.samefile(image):
-        raise CimnliError(f"--out would replace the source {image}. Choose another file.")
-    trace = cimnli.edit(image, instruction, model, weights=weights, options=parse_options(option), device=device)
-    buffer = BytesIO()
-    buffer.name = out.name  # from which Pillow takes the format
-    trace.image.convert("RGB").save(buffer, quality=95)
-    write(out, buffer.getvalue())
+    for flag, path in [("--out", out), *([("--explain", explain)] if explain else [])]:
+        if path.suffix.lower() not in SUFFIXES:
+            raise CimnliError(f"{flag} must end in one of {', '.join(SUFFIXES)}.")
+        if path.exists() and image.exists() and path.samefile(image):
+            raise CimnliError(f"{flag} would replace the source {image}. Choose another file.")
+    if explain and explain.resolve() == out.resolve():
+        raise CimnliError(f"--explain would replace the result {out}. Choose another file.")
+    try:
+        trace = cimnli.edit(image, instruction, model, weights=weights, options=parse_options(option), device=device)
+    except Refusal as refusal:
+        if explain and refusal.trace and refusal.trace.steps:
+            _save(cimnli.draw_trace(image, refusal.trace), explain)
+        raise
+    if explain:
+        _save(cimnli.draw_trace(image, trace), explain)
+    _save(trace.image, out)
     print(json.dumps(_as_json(trace) | {"image": str(out)}) if as_json else f"{_as_text(trace)}Wrote {out}")
+
+
+def _save(image: Image.Image, path: Path) -> None:
+    buffer = BytesIO()
+    buffer.name = path.name  # from which Pillow takes the format
+    image.convert("RGB").save(buffer, quality=95)
+    write(path, buffer.getvalue())
 
 
 def _as_json(trace: Trace) -> dict[str, Any]:
@@ -81,6 +104,7 @@ def _as_json(trace: Trace) -> dict[str, Any]:
         "objects": [asdict(thing) for thing in trace.objects],
         "selected": trace.selected if trace.steps else None,
         "steps": trace.steps,
+        "edited": trace.edited and asdict(trace.edited),
     }
 
 

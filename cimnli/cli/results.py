@@ -15,7 +15,10 @@ _SLICES = ["all", "add", "remove", "change", "zh", "mh"]
 
 def evaluate(
     model: Annotated[
-        str | None, Option(help="neurosim, copy, oracle, FILE.py:NAME, MODULE:NAME or diffusers:REPO.")
+        str | None,
+        Option(
+            help="neurosim, neurosim-plus, neurosim-e2e, copy, oracle, FILE.py:NAME, MODULE:NAME or diffusers:REPO."
+        ),
     ] = None,
     predictions: Annotated[Path | None, Option(help="In place of a model: images named by instruction id.")] = None,
     weights: Weights = None,

@@ -29,6 +29,21 @@ def open_image(path: Path) -> Image.Image:
     return image
 
 
+def read_image(image: str | Path | Image.Image) -> Image.Image:
+    """What a user gives as one image."""
+    if isinstance(image, Image.Image):
+        return to_rgb(image)
+    if not Path(image).is_file():
+        raise CimnliError(f"There is no image {image}. Check the path.")
+    try:
+        with open_image(Path(image)) as opened:
+            return to_rgb(opened)
+    except UNREADABLE:
+        raise CimnliError(
+            f"{image} is damaged, or is not a PNG, JPEG or WebP image. Save it as one of those."
+        ) from None
+
+
 def to_rgb(image: Image.Image) -> Image.Image:
     """Upright, and without its alpha channel or metadata."""
     image = ImageOps.exif_transpose(image)

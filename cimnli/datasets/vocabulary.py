@@ -46,6 +46,7 @@ class _Vocabulary(_Entry):
     attributes: dict[str, Attribute]
     relations: dict[str, Relation]
     verbs: dict[str, dict[str, tuple[str, ...]]]
+    heard_verbs: dict[str, tuple[str, ...]]
 
 
 _VOCABULARY = _Vocabulary(**tomllib.loads((files(__package__) / "vocabulary.toml").read_text("utf-8")))
@@ -54,6 +55,7 @@ NOUNS = _VOCABULARY.nouns
 ATTRIBUTES = _VOCABULARY.attributes
 RELATIONS = _VOCABULARY.relations
 VERBS = _VOCABULARY.verbs
+HEARD_VERBS = _VOCABULARY.heard_verbs
 NOUN_ATTRIBUTE = list(ATTRIBUTES)[-1]
 ATTRIBUTE_OF = {value: name for name, attribute in ATTRIBUTES.items() for value in attribute.values}
 CONCEPTS = tuple(ATTRIBUTE_OF)

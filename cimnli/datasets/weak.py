@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cimnli.datasets.programs import Program
 from cimnli.datasets.records import Question
 from cimnli.datasets.scenes import Scene
 from cimnli.datasets.split import Split
@@ -17,12 +16,11 @@ from cimnli.datasets.split import Split
 class WeakQuestion:
     text: str
     answer: str
-    program: Program  # stands in for a question parser
 
 
 @dataclass(frozen=True)
 class WeakExample:
-    """No attribute labels, no positions in the world, no targets and no instruction programs."""
+    """No attribute labels, no positions in the world, no targets and no programs."""
 
     image: NDArray[np.uint8]  # [H, W, 3]
     mask: NDArray[np.uint8]  # [H, W]; box k is labelled k + 1
@@ -39,7 +37,7 @@ def weak_examples(split: Split, instructions: int | None = None) -> Iterator[Wea
         texts[instruction.source].append(instruction.text)
     for question in split.read("questions.jsonl", Question):
         if question.scene in texts:
-            questions[question.scene].append(WeakQuestion(question.text, question.answer, question.program))
+            questions[question.scene].append(WeakQuestion(question.text, question.answer))
     for scene in split.read("scenes.jsonl", Scene):
         if scene.id in texts:
             yield WeakExample(

@@ -163,7 +163,7 @@ def _finish(record: RunRecord, context: Context, table: pd.DataFrame, scores: Sc
     table = table.assign(**scores.columns)
     order = [
         *table.columns[:4],
-        *(name for name in (*metrics, "reason", "failure", "retrieval_failure") if name in table),
+        *(name for name in (*metrics, "reason", "stage", "failure", "retrieval_failure") if name in table),
     ]
     table = table[order].round(6)
     summary = summarise(table, metrics, scores)

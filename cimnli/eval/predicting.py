@@ -11,11 +11,12 @@ from PIL import Image
 from tqdm.auto import tqdm
 
 from cimnli.datasets.manifest import image_file
+from cimnli.datasets.scenes import Size
 from cimnli.datasets.split import Split
 from cimnli.eval.examples import Example
-from cimnli.eval.predictions import Failure, Outcome, Predictions, conform
+from cimnli.eval.predictions import Failure, Outcome, Predictions, Reasoning, conform
 from cimnli.eval.runners import Runner
-from cimnli.models import BatchEditor, Refusal
+from cimnli.models import BatchEditor, Explainer, Refusal, Trace
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,7 @@ def predict(
     outcomes = (outcome for batch in runner.map(_edit, batches()) for outcome in batch)
     with tqdm(desc="predicting", total=len(examples), initial=len(examples) - len(todo), unit="edit") as bar:
         for example, outcome in zip(todo, outcomes, strict=True):
-            store.store(example.id, outcome)
+            store.store(example.id, *outcome)
             bar.update()
 
 
@@ -65,20 +66,29 @@ def failure_of(error: Exception) -> Failure:
     return Failure(f"raised: {type(error).__name__}: {error}", final=False)
 
 
-def _edit(model: Any, prompts: list[Prompt]) -> list[Outcome]:
+def _edit(model: Any, prompts: list[Prompt]) -> list[tuple[Outcome, Reasoning | None]]:
     images, texts, seeds = [p.image for p in prompts], [p.text for p in prompts], [p.seed for p in prompts]
     size = images[0].size
     try:
-        results = list(
-            model.edit_batch(images, texts, seeds) if isinstance(model, BatchEditor) else map(model, images, texts)
-        )
+        results: list[Any]
+        if isinstance(model, BatchEditor):
+            results = list(model.edit_batch(images, texts, seeds))
+        else:
+            results = list(map(model.explain if isinstance(model, Explainer) else model, images, texts))
         if len(results) != len(prompts):
             raise ValueError(f"edit_batch returned {len(results)} results for {len(prompts)} examples")
-        for result in results:
-            if not isinstance(result, Image.Image | Refusal):
-                raise TypeError(f"the model returned a {type(result).__name__}, not a PIL image")
-        return [failure_of(result) if isinstance(result, Refusal) else conform(result, size) for result in results]
+        return [_recorded(result, size) for result in results]
     except Exception as error:
         if len(prompts) == 1:
-            return [failure_of(error)]
+            return [_recorded(error, size) if isinstance(error, Refusal) else (failure_of(error), None)]
     return [outcome for prompt in prompts for outcome in _edit(model, [prompt])]  # one bad example spoils no other
+
+
+def _recorded(result: object, size: Size) -> tuple[Outcome, Reasoning | None]:
+    if isinstance(result, Refusal):
+        return failure_of(result), Reasoning.model_validate(result.trace) if result.trace else None
+    if isinstance(result, Trace):
+        return _recorded(result.image, size)[0], Reasoning.model_validate(result)
+    if not isinstance(result, Image.Image):
+        raise TypeError(f"the model returned a {type(result).__name__}, not a PIL image")
+    return conform(result, size), None

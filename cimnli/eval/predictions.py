@@ -5,10 +5,13 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from pydantic import BaseModel, ConfigDict
 
 from cimnli.datasets.images import png, to_rgb
+from cimnli.datasets.programs import Program
 from cimnli.datasets.scenes import Size
 from cimnli.jobs.files import write
+from cimnli.models import SeenObject
 
 _BLACK = 8  # of 255: what JPEG leaves of a black image stays below it
 
@@ -24,6 +27,17 @@ class Failure:
 Outcome = bytes | Failure
 
 
+class Reasoning(BaseModel):
+    """A `Trace` without its image."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+    program: Program
+    objects: list[SeenObject]
+    steps: list[list[int]]
+    edited: SeenObject | None = None
+
+
 def conform(image: Image.Image, size: Size) -> Outcome:
     """The one resize rule: the whole image, stretched to the dataset's size with antialiased bicubic sampling."""
     image = to_rgb(image).resize(size, Image.Resampling.BICUBIC)
@@ -37,7 +51,9 @@ class Predictions:
     def settled(self, example_id: str) -> bool:
         return any((self.folder / f"{example_id}{suffix}").exists() for suffix in (".png", ".failed"))
 
-    def store(self, example_id: str, outcome: Outcome) -> None:
+    def store(self, example_id: str, outcome: Outcome, reasoning: Reasoning | None = None) -> None:
+        if reasoning:  # first, so that a kill never leaves a prediction without it
+            write(self._trace(example_id), reasoning.model_dump_json())
         (self.folder / f"{example_id}.error").unlink(missing_ok=True)
         if isinstance(outcome, Failure):
             reason = " ".join(outcome.reason.split())[:500].encode(errors="replace")
@@ -51,9 +67,16 @@ class Predictions:
         paths = (self.folder / f"{example_id}{suffix}" for suffix in (".failed", ".error"))
         return next((path.read_text("utf-8") for path in paths if path.exists()), "missing")
 
+    def reasoning(self, example_id: str) -> Reasoning | None:
+        path = self._trace(example_id)
+        return Reasoning.model_validate_json(path.read_bytes()) if path.exists() else None
+
     def image(self, example_id: str) -> Image.Image:
         """Plain grey for a failure."""
         if self.failure(example_id):
             return Image.new("RGB", self.size, (128, 128, 128))
         with Image.open(self.folder / f"{example_id}.png") as image:
             return image.convert("RGB")
+
+    def _trace(self, example_id: str) -> Path:
+        return self.folder.with_name("traces") / f"{example_id}.json"

@@ -8,6 +8,7 @@ from urllib.parse import quote
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
+from cimnli.eval.attribution import STAGES
 from cimnli.eval.metrics.context import Context
 from cimnli.eval.runs import RunRecord
 
@@ -20,6 +21,7 @@ def render_report(record: RunRecord, context: Context, examples: pd.DataFrame, s
     plotted = next((metric for metric in ("success", "r1", "retrieval_r1") if metric in examples), None)
     blank = pd.Series("", examples.index)
     failures, reasons = examples.get("failure", blank), examples.get("reason", examples.get("failure", blank))
+    stages = examples.get("stage", blank)
     kinds = reasons.str.partition(":")[0]
     verdicts = kinds.mask(kinds == "", "success" if "reason" in examples else "not judged")
     page = Environment(loader=PackageLoader(__package__, "."), autoescape=True).get_template("report.html.jinja")
@@ -35,6 +37,7 @@ def render_report(record: RunRecord, context: Context, examples: pd.DataFrame, s
             for operation, part in (examples.groupby("operation") if plotted else ())
         },
         kinds=kinds[kinds != ""].value_counts().to_dict(),
+        stages={stage: int((stages == stage).sum()) for stage in STAGES if "stage" in examples},
         error_rates=json.loads(_ERROR_RATES.read_bytes()) if "reason" in examples else None,
         gallery={
             "images": quote(
@@ -52,7 +55,7 @@ def render_report(record: RunRecord, context: Context, examples: pd.DataFrame, s
                     *rest,
                 ]
                 for e, *rest in zip(
-                    context.examples, verdicts, reasons, ("failure" in examples) & (failures == ""), strict=True
+                    context.examples, verdicts, reasons, stages, ("failure" in examples) & (failures == ""), strict=True
                 )
             ],
         },

@@ -17,7 +17,7 @@ from cimnli.jobs.files import write
 FORMAT_VERSION = 1
 RECORD = "run.json"
 RESULTS = ("summary.csv", "examples.csv", "report.html")
-_TEXT_COLUMNS = ("id", "source", "reason", "failure", "retrieval_failure", "note")
+_TEXT_COLUMNS = ("id", "source", "reason", "stage", "failure", "retrieval_failure", "note")
 
 log = logging.getLogger(__name__)
 
@@ -116,7 +116,7 @@ def set_aside(folder: Path, earlier: RunRecord) -> None:
     place = next(place for place in places if not place.exists())
     write_record(place, earlier)
     write_record(folder, earlier.model_copy(update={"finished": False}))
-    for name in (*RESULTS, "predictions", "embeddings"):
+    for name in (*RESULTS, "predictions", "traces", "embeddings"):
         if (folder / name).exists():
             (folder / name).rename(place / name)
     log.warning("%s held a run of another model, options or data. It is now in %s.", folder, place)

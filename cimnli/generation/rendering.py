@@ -43,7 +43,9 @@ def worker_threads(workers: int) -> int:
 def render_scene(scene: Scene | Mapping[str, Any], quality: str = "default", device: str = "cpu") -> Image.Image:
     """Renders one line of `scenes.jsonl` again."""
     with open_pool(1) as pool:
-        [image] = pool.map(partial(draw, RenderOptions(quality, device, worker_threads(1))), [Scene.model_validate(scene)])
+        [image] = pool.map(
+            partial(draw, RenderOptions(quality, device, worker_threads(1))), [Scene.model_validate(scene)]
+        )
     return image
 
 

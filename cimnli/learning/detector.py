@@ -28,16 +28,16 @@ class Detections:
     extras: Tensor  # [N, E]: the further outputs, averaged over each object's cells
 
 
-def _conv(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Module:
-    convolution = nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+def convolution(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Module:
+    linear = nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation, bias=False)
+    return nn.Sequential(linear, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
 class _Level(nn.Module):
     def __init__(self, inputs: int, outputs: int, dilations: list[int]) -> None:
         super().__init__()
-        self.down = _conv(inputs, outputs, stride=2)
-        self.blocks = nn.ModuleList(_conv(outputs, outputs, dilation=dilation) for dilation in dilations)
+        self.down = convolution(inputs, outputs, stride=2)
+        self.blocks = nn.ModuleList(convolution(outputs, outputs, dilation=dilation) for dilation in dilations)
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.down(x)
@@ -50,11 +50,11 @@ class Detector(nn.Module):
     def __init__(self, widths: tuple[int, int, int, int] = (16, 32, 64, 96), extras: int = 0) -> None:
         super().__init__()
         w2, w4, w8, w16 = widths  # channels at each stride
-        self.fine = nn.Sequential(_conv(5, w2, stride=2), _Level(w2, w4, [1]))
+        self.fine = nn.Sequential(convolution(5, w2, stride=2), _Level(w2, w4, [1]))
         self.middle = _Level(w4, w8, [1, 1])
         self.coarse = _Level(w8, w16, [1, 2])
         self.lateral = nn.ModuleList([nn.Conv2d(w16, w8, 1), nn.Conv2d(w8, w4, 1)])
-        self.merge = nn.ModuleList([_conv(w8, w8), _conv(w4, w4)])
+        self.merge = nn.ModuleList([convolution(w8, w8), convolution(w4, w4)])
         self.head = nn.Sequential(nn.Conv2d(w4, w8, 1), nn.ReLU(inplace=True), nn.Conv2d(w8, 5 + extras, 1))
 
     def forward(self, images: Tensor, places: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -10,7 +10,7 @@ import safetensors.torch
 from torch import Tensor, nn
 
 from cimnli.errors import CimnliError
-from cimnli.jobs.files import write
+from cimnli.jobs.files import sha256, write
 
 FORMAT_VERSION = 1
 
@@ -36,6 +36,11 @@ def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     return tensors, card
 
 
+def weights_file(given: str | Path, model: str) -> Path:
+    """The file itself, or the model's in a folder."""
+    return Path(given, f"{model}.safetensors") if Path(given).is_dir() else Path(given)
+
+
 def save_weights(path: Path, network: nn.Module, card: Mapping[str, Any]) -> None:
     """In half precision. The card says which model they are for, and what they were trained on."""
     state = network.state_dict()
@@ -46,6 +51,10 @@ def load_weights(path: Path, network: nn.Module, model: str) -> dict[str, Any]:
     tensors, card = load_tensors(path)
     shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
     if card.get("model") != model or shapes != {name: tensor.shape for name, tensor in tensors.items()}:
-        raise CimnliError(f"{path} does not hold the weights of {model}. Give the file that its training ended with.")
+        raise other_weights(path, model)
     network.load_state_dict(tensors)
-    return card
+    return card | {"weights_sha256": sha256(path)}
+
+
+def other_weights(path: Path, model: str) -> CimnliError:
+    return CimnliError(f"{path} does not hold the weights of {model}. Give the file that its training ended with.")

@@ -20,8 +20,8 @@ def workspace(out: Path, recipe: Mapping[str, Any]) -> Iterator[None]:
     with claim(out, _RECORD):
         wanted = json.loads(json.dumps(recipe))
         found = json.loads((out / _RECORD).read_bytes()) if (out / _RECORD).exists() else wanted
-        for name in wanted:
-            if found.get(name) != wanted[name]:
+        for name in wanted | found:
+            if found.get(name) != wanted.get(name):
                 raise CimnliError(
                     f"{out} holds a training run with other {name}. Repeat its options, or choose another --out."
                 )

@@ -46,12 +46,16 @@ class ConceptNetwork(nn.Module):
 
     def facts(self, graph: SceneGraph) -> Facts:
         """One graph as the symbolic executor takes it."""
-        values = self.quantise(graph.nodes).tolist()
-        holds = (self.relation_logits(graph.edges) > 0).permute(2, 0, 1).tolist()  # [relation, anchor, other]
-        return Facts(
-            [{name: CONCEPTS[index] for name, index in zip(ATTRIBUTES, row, strict=True)} for row in values],
-            {
-                relation: [[j for j, related in enumerate(row) if related and j != i] for i, row in enumerate(table)]
-                for relation, table in zip(RELATIONS, holds, strict=True)
-            },
-        )
+        return facts_of(self.quantise(graph.nodes), self.relation_logits(graph.edges))
+
+
+def facts_of(values: Tensor, relation_logits: Tensor) -> Facts:
+    """From indices into CONCEPTS [N, attributes], and logits [anchor, other, relation]."""
+    holds = (relation_logits > 0).permute(2, 0, 1).tolist()
+    return Facts(
+        [{name: CONCEPTS[index] for name, index in zip(ATTRIBUTES, row, strict=True)} for row in values.tolist()],
+        {
+            relation: [[j for j, related in enumerate(row) if related and j != i] for i, row in enumerate(table)]
+            for relation, table in zip(RELATIONS, holds, strict=True)
+        },
+    )

@@ -9,9 +9,8 @@ from torch import Tensor
 
 from cimnli.datasets.programs import Chain
 from cimnli.datasets.vocabulary import CONCEPTS, RELATIONS
-from cimnli.datasets.weak import WeakQuestion
+from cimnli.neurosim.parser.candidates import QUESTION_FUNCTIONS
 
-_KINDS = ("query", "exist", "count")
 _DESCRIPTIONS = 4  # the most that a question's chain has
 _EPSILON = 1e-6
 
@@ -22,25 +21,25 @@ class Questions(NamedTuple):
     filters: Tensor  # [Q, D, concepts]: 1 where description d names the concept
     relations: Tensor  # [Q, D - 1]
     hops: Tensor  # [Q]
-    kinds: Tensor  # [Q]
+    functions: Tensor  # [Q]: indices into QUESTION_FUNCTIONS
     answers: Tensor  # [Q]: a concept's index, 1 for yes, or a count
 
     @classmethod
-    def of(cls, questions: Sequence[WeakQuestion]) -> "Questions":
-        filters = torch.zeros(len(questions), _DESCRIPTIONS, len(CONCEPTS))
-        rows = []
-        for q, question in enumerate(questions):
-            chain, kind = Chain.of(question.program), question.program[-1].function.partition("_")[0]
-            for d, description in enumerate(chain.descriptions):
-                for value in description:
-                    filters[q, d, CONCEPTS.index(value)] = 1
-            said = question.answer
-            answer = CONCEPTS.index(said) if kind == "query" else said == "yes" if kind == "exist" else int(said)
+    def of(cls, readings: Sequence[tuple[Chain, str]]) -> "Questions":
+        """From each one's chain and answer. Only one function can give an answer of that kind."""
+        filters, rows = [], []
+        for chain, said in readings:
+            descriptions = (*chain.descriptions, *[()] * (_DESCRIPTIONS - len(chain.descriptions)))
+            filters.append([[concept in description for concept in CONCEPTS] for description in descriptions])
+            function = "query" if said in CONCEPTS else "count" if said.isdigit() else "exist"
+            answer = (
+                CONCEPTS.index(said) if function == "query" else said == "yes" if function == "exist" else int(said)
+            )
             relations = [list(RELATIONS).index(relation) for relation in chain.relations]
             padding = [0] * (_DESCRIPTIONS - 1 - len(relations))
-            rows.append([len(relations), _KINDS.index(kind), answer, *relations, *padding])
-        table = torch.tensor(rows, dtype=torch.long).reshape(-1, _DESCRIPTIONS + 2)
-        return cls(filters, table[:, 3:], *table[:, :3].T)
+            rows.append([len(relations), QUESTION_FUNCTIONS.index(function), answer, *relations, *padding])
+        table = torch.tensor(rows)
+        return cls(torch.tensor(filters, dtype=torch.float), table[:, 3:], *table[:, :3].T)
 
 
 def answer_probabilities(questions: Questions, log_concepts: Tensor, related: Tensor, present: Tensor) -> Tensor:
@@ -65,8 +64,8 @@ def answer_probabilities(questions: Questions, log_concepts: Tensor, related: Te
     exists = torch.stack([sizes[:, 0], sizes[:, 1:].sum(1)], 1)
     values = torch.einsum("qn,qnc->qc", _unique(chosen), log_concepts.exp())
     width = max(len(CONCEPTS), objects + 1)
-    by_kind = torch.stack([F.pad(p, (0, width - p.shape[1])) for p in (values, exists, sizes)])
-    return by_kind[questions.kinds, torch.arange(count)]
+    by_function = torch.stack([F.pad(p, (0, width - p.shape[1])) for p in (values, exists, sizes)])
+    return by_function[questions.functions, torch.arange(count)]
 
 
 def answer_likelihood(questions: Questions, log_concepts: Tensor, related: Tensor, present: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter
 
 from cimnli.datasets.camera import Floats
+from cimnli.eval.inspector.network import Reading
 
 Pixels = NDArray[np.uint8]
 
@@ -22,32 +23,32 @@ MAX_MARKED_SHARE = 0.25  # of the edited object's box
 MIN_MARK = 100  # pixels
 
 
-def background_kept(source: Pixels, output: Pixels, objects: Iterable[Floats], edited: Iterable[Floats]) -> bool:
+def background_kept(source: Reading, output: Reading, objects: Iterable[Floats], edited: Iterable[Floats]) -> bool:
     """Leaves out the boxes of `objects`, and a wide berth around those of `edited`, whose shadows come and go."""
-    floor = ~_covered(source, objects, 6)
-    beyond_shadows = floor & ~_covered(source, edited, None)
+    floor = ~_covered(source.pixels, objects, 6)
+    beyond_shadows = floor & ~_covered(source.pixels, edited, None)
     if not floor.any():
         return False
-    (before, fine_before), (after, fine_after) = _coarse_and_fine(source), _coarse_and_fine(output)
+    before, after = source.coarse, output.coarse
     cast = np.median((after - before)[floor], axis=0)
     shifted = (np.abs(after - before - cast).max(2) > MAX_SHIFT) & beyond_shadows
-    grain = (fine_after - fine_before)[floor].mean()
+    grain = (output.fine - source.fine)[floor].mean()
     return bool(
         np.abs(cast).max() <= MAX_CAST and shifted.sum() <= MAX_SHIFTED_SHARE * floor.sum() and grain <= MAX_GRAIN
     )
 
 
 def floor_marked(
-    source: Pixels, output: Pixels, objects: Iterable[Floats], standing: Iterable[Floats], edited: Floats
+    source: Reading, output: Reading, objects: Iterable[Floats], standing: Iterable[Floats], edited: Floats
 ) -> bool:
     """Whether something other than floor, shadow or an object lies at or around the edit: a smear, a patch, a ghost.
 
     `objects` are the boxes of both images, and `standing` those that still hold an object in the output.
     """
-    floor = (~_covered(source, objects, 3)).astype(np.float32)
-    zone = _covered(source, [edited], None) & ~_covered(source, standing, 3)
-    before, after = _coarse_and_fine(source)[0], _coarse_and_fine(output)[0]
-    before += np.median((after - before)[floor > 0], axis=0) if floor.any() else 0
+    floor = (~_covered(source.pixels, objects, 3)).astype(np.float32)
+    zone = _covered(source.pixels, [edited], None) & ~_covered(source.pixels, standing, 3)
+    before, after = source.coarse, output.coarse
+    before = before + (np.median((after - before)[floor > 0], axis=0) if floor.any() else 0)
     # The floor that an object hid is taken to be like the floor around it.
     floor_share = uniform_filter(floor, 61)[..., None]
     around = uniform_filter(before * floor[..., None], (61, 61, 1)) / floor_share.clip(1e-3)
@@ -63,11 +64,6 @@ def box_change(source: Pixels, output: Pixels, box: Floats) -> float:
     """The mean difference inside a box."""
     region = _region(box, 0)
     return float(np.abs(source[region].astype(float) - output[region]).mean())
-
-
-def _coarse_and_fine(pixels: Pixels) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    coarse = uniform_filter(pixels.astype(np.float32), (5, 5, 1))
-    return coarse, np.abs(pixels - coarse)
 
 
 def _covered(image: Pixels, boxes: Iterable[Floats], margin: float | None) -> NDArray[np.bool_]:

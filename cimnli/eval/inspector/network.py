@@ -1,12 +1,14 @@
 """The inspector's eye: each object in an image, with its attributes and its place on the ground."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
+from scipy.ndimage import uniform_filter
 
 from cimnli.datasets.camera import Camera, Floats
 from cimnli.datasets.scenes import Vector
@@ -46,6 +48,14 @@ class Sighting:
 class Reading:
     pixels: NDArray[np.uint8]  # [H, W, 3] of IMAGE_SIZE
     sightings: list[Sighting]
+
+    @cached_property
+    def coarse(self) -> NDArray[np.float32]:
+        return uniform_filter(self.pixels.astype(np.float32), (5, 5, 1))
+
+    @cached_property
+    def fine(self) -> NDArray[np.float32]:
+        return np.abs(self.pixels - self.coarse)
 
 
 class Inspector:

@@ -1,6 +1,6 @@
 """`cimnli train inspector`: full supervision, from random weights, on the `train` and `crowded` splits."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -25,6 +25,7 @@ from cimnli.learning.detector_training import cell_labels, detection_losses
 from cimnli.learning.device import choose_device
 from cimnli.learning.framing import framed_example
 from cimnli.learning.loop import descend, fit
+from cimnli.learning.request import TrainingRequest
 from cimnli.learning.weights import save_weights
 from cimnli.learning.workspace import plan_stages, workspace
 
@@ -40,21 +41,13 @@ class _Labelled:
     feet: Tensor  # [N, 2]: the point beneath each object, from -1 to 1 in the frame
 
 
-def train(
-    data: Path,
-    out: Path,
-    *,
-    train_size: int | None = None,
-    minutes: float | None = None,
-    device: str | None = None,
-    seed: int = 0,
-    budgets: Mapping[str, tuple[int, float]] = BUDGETS,
-) -> Path:
+def train(request: TrainingRequest) -> Path:
     """Trains on every image that the two splits have rendered, and returns the weights file."""
-    if train_size is not None:
-        raise CimnliError("The inspector trains on every rendered image. Drop --train-size.")
-    splits, where = [Split(data, name) for name in _SPLITS], choose_device(device)
-    stage = plan_stages(out, budgets, minutes, seed)[NAME]
+    if (request.train_size, request.weights, request.config) != (None, None, None) or request.options:
+        raise CimnliError("The inspector has one recipe. Drop --train-size, --weights, --config and --option.")
+    out, minutes, seed = request.out, request.minutes, request.seed
+    splits, where = [Split(request.data, name) for name in _SPLITS], choose_device(request.device)
+    stage = plan_stages(out, BUDGETS, minutes, seed)[NAME]
     scenes = [scene for split in splits for scene in _labelled(split)]
     origin = {"seed": splits[0].manifest.seed, "images": len(scenes), **{s.name: s.fingerprint for s in splits}}
     card = {"model": NAME, "data": origin, "seed": seed, "minutes": minutes, "steps": stage.steps}

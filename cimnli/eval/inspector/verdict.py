@@ -116,7 +116,7 @@ class _Case:
         edit_boxes = [*([] if subject is None else [self.boxes[subject]]), *([edited.box] if edited else [])]
         gone = [i for i in range(len(self.things)) if i not in self.now and not self._unseen_but_there(i)]
         changing = [*edit_boxes, *self.boxes[gone], *(extra.box for extra in self.extras)]
-        if not background_kept(self.source.pixels, self.output.pixels, objects, changing):
+        if not background_kept(self.source, self.output, objects, changing):
             yield "changed the background"
         for index in range(len(self.things)):
             if index != subject and index in gone:
@@ -127,7 +127,7 @@ class _Case:
                 yield f"changed another object: {self._name(index)}"
         standing = [seen.box for seen in self.output.sightings]
         standing += [box for i, box in enumerate(self.boxes) if self._unseen_but_there(i)]
-        if any(floor_marked(self.source.pixels, self.output.pixels, objects, standing, box) for box in edit_boxes):
+        if any(floor_marked(self.source, self.output, objects, standing, box) for box in edit_boxes):
             yield "left a mark on the floor"
         for extra in self.extras:
             yield f"added an extra object: a {' '.join(extra.values)}"

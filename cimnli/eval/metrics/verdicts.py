@@ -6,6 +6,7 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
+from cimnli.eval.attribution import failed_stage
 from cimnli.eval.inspector.network import Inspector
 from cimnli.eval.inspector.verdict import Verdict, judge
 from cimnli.eval.metrics.context import Context, Scores
@@ -27,10 +28,14 @@ def score(context: Context) -> Scores:
             for metric in ("edit_made", "rest_kept", "success"):
                 columns[metric].append(100.0 * getattr(verdict, metric))
             columns["reason"].append(verdict.reason)
+            reasoning = None if verdict.success else context.predictions.reasoning(example.id)
+            columns["stage"].append(failed_stage(scene, program, reasoning, verdict) if reasoning else "")
             if split.has_targets:
                 target = inspector.read(split.image(example.instruction.target), scene.camera)
                 columns["rsim"].append(relational_similarity(output.sightings if output else [], target.sightings))
                 accepted += judge(scene, program, source, target).success
+    if not any(columns["stage"]):
+        del columns["stage"]
     if not split.has_targets:
         return Scores(dict(columns), notes={"rsim": "the split has no target images"})
     ceiling = 100 * accepted / len(context.examples)

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import permutations, product
 
-from cimnli.datasets.programs import Chain, Edit
+from cimnli.datasets.programs import Chain, Edit, Program
 from cimnli.datasets.vocabulary import ATTRIBUTE_OF, ATTRIBUTES
 from cimnli.models import Refusal
 from cimnli.neurosim.parser.lexicon import Sentence
+
+QUESTION_FUNCTIONS = ("query", "exist", "count")
 
 # The order of the phrases, and that of the relations. The last phrase is the new object or value, if any.
 Candidate = tuple[Sequence[int], Sequence[int]]
@@ -15,6 +17,11 @@ Candidate = tuple[Sequence[int], Sequence[int]]
 
 def candidates(sentence: Sentence) -> list[Candidate]:
     phrases, relations = len(sentence.phrases), len(sentence.relations)
+    introduced, pronouns = sentence.kinds.count("find"), sum(kind in ("it", "its") for kind in sentence.kinds)
+    if pronouns > introduced:
+        raise Refusal('"It" refers to no object here. Name one first, as in "There is a ..., remove it."')
+    if introduced > pronouns:
+        raise Refusal('The instruction introduces an object and never uses it. Refer to it as "it".')
     if sentence.operation == "add" and not relations:
         raise Refusal('Say where to add the object, as in "left of the ...".')
     if phrases != relations + 1 + (sentence.operation == "change"):
@@ -22,7 +29,11 @@ def candidates(sentence: Sentence) -> list[Candidate]:
             f"The instruction has {phrases} descriptions and {relations} relations, which make no single "
             f"{sentence.operation}. Name one object, through one chain of relations."
         )
-    return _orders(phrases, relations)
+    return orders(sentence)
+
+
+def orders(sentence: Sentence) -> list[Candidate]:
+    return _orders(len(sentence.phrases), len(sentence.relations))
 
 
 @cache
@@ -30,12 +41,24 @@ def _orders(phrases: int, relations: int) -> list[Candidate]:
     return list(product(permutations(range(phrases)), permutations(range(relations))))
 
 
+def chain_of(sentence: Sentence, candidate: Candidate) -> Chain:
+    return Chain(tuple(sentence.phrases[i] for i in candidate[0]), tuple(sentence.relations[i] for i in candidate[1]))
+
+
+def fill_question(sentence: Sentence, candidate: Candidate, function: str) -> Program:
+    if function != "query":
+        return chain_of(sentence, candidate).program(function, unique=False)
+    if len(sentence.attributes) != 1:
+        raise Refusal("The question names no single attribute to ask for.")
+    return chain_of(sentence, candidate).program(f"query_{sentence.attributes[0]}")
+
+
 def fill(sentence: Sentence, candidate: Candidate) -> Edit:
     """Refuses a candidate whose last phrase can't be the operation's argument."""
-    phrases = tuple(sentence.phrases[i] for i in candidate[0])
-    relations = tuple(sentence.relations[i] for i in candidate[1])
+    chain = chain_of(sentence, candidate)
     if sentence.operation == "remove":
-        return Edit("remove", Chain(phrases, relations))
+        return Edit("remove", chain)
+    phrases, relations = chain.descriptions, chain.relations
     named = [ATTRIBUTE_OF[value] for value in phrases[-1]]
     if sentence.operation == "add":
         if named != list(ATTRIBUTES):

@@ -1,40 +1,42 @@
 """Scores a sentence's candidate programs, link by link."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 
-from cimnli.datasets.programs import Edit
+from cimnli.datasets.programs import Edit, Program
 from cimnli.models import Refusal
-from cimnli.neurosim.parser.candidates import candidates, fill
-from cimnli.neurosim.parser.lexicon import KINDS, Sentence, read
+from cimnli.neurosim.parser.candidates import QUESTION_FUNCTIONS, candidates, fill, fill_question, orders
+from cimnli.neurosim.parser.lexicon import KINDS, QUESTION_KINDS, Sentence, read, read_question
 
 _WIDTH = 64
 _FARTHEST = 6  # tokens; any greater distance counts as this
+_RUN = 4  # tokens
 
 
 class Parser(nn.Module):
-    seen: Tensor
-
-    def __init__(self) -> None:
+    def __init__(self, kinds: Sequence[str]) -> None:
         super().__init__()
-        self.embedding = nn.Embedding(len(KINDS), _WIDTH // 2)
+        self.kinds = kinds
+        self.embedding = nn.Embedding(len(kinds), _WIDTH // 2)
         self.encoder = nn.GRU(_WIDTH // 2, _WIDTH // 2, bidirectional=True)
         self.distance = nn.Embedding(2 * _FARTHEST + 1, _WIDTH)
         self.ends = nn.Linear(_WIDTH, 2)  # a phrase as the first of a program, and as the last
         self.relation, self.phrase = nn.Linear(_WIDTH, _WIDTH), nn.Linear(_WIDTH, _WIDTH)
         self.link = nn.Linear(_WIDTH, 2)  # a phrase as what a relation starts from, and as what it reaches
-        # The runs of three kinds that training met. Beyond them the scores are confident guesses.
-        self.register_buffer("seen", torch.zeros((len(KINDS),) * 3, dtype=torch.bool))
 
-    def forward(self, sentence: Sentence) -> Tensor:
-        """Log-probabilities of `candidates(sentence)`."""
-        indices = self.seen.new_tensor
-        phrase_order, relation_order = (
-            indices(part, dtype=torch.long) for part in zip(*candidates(sentence), strict=True)
-        )
-        states = self.encoder(self.embedding(self._tokens(sentence)[1:-1]))[0]  # [T, 64]
+    def encode(self, sentences: Sequence[Sentence]) -> list[Tensor]:
+        """Each one's tokens [T, 64]."""
+        tokens = [self.embedding(self._indices([self.kinds.index(kind) for kind in s.kinds])) for s in sentences]
+        return unpack_sequence(self.encoder(pack_sequence(tokens, enforce_sorted=False))[0])
+
+    def policy(self, sentence: Sentence, states: Tensor) -> Tensor:
+        """Log-probabilities of `orders(sentence)`."""
+        phrase_order, relation_order = map(self._indices, zip(*orders(sentence), strict=True))
         phrases, relations = (
-            indices([i for i, kind in enumerate(sentence.kinds) if kind in wanted], dtype=torch.long)
+            self._indices([i for i, kind in enumerate(sentence.kinds) if kind in wanted])
             for wanted in (("noun phrase", "adjective"), ("relation",))
         )
         offsets = (phrases[None] - relations[:, None]).clamp(-_FARTHEST, _FARTHEST) + _FARTHEST
@@ -46,21 +48,56 @@ class Parser(nn.Module):
         )
         return (scores.sum(1) + ends[phrase_order[:, 0], 0] + ends[phrase_order[:, -1], 1]).log_softmax(0)
 
-    def remember(self, sentence: Sentence) -> None:
-        self.seen[self._trigrams(sentence)] = True
+    def _indices(self, values: Sequence[object]) -> Tensor:
+        return torch.tensor(values, dtype=torch.long, device=self.embedding.weight.device)
 
-    @torch.no_grad()
+
+class InstructionParser(Parser):
+    seen: Tensor
+
+    def __init__(self) -> None:
+        super().__init__(KINDS)
+        # The runs of kinds that training met. Beyond them the scores are confident guesses.
+        self.register_buffer("seen", torch.zeros((len(KINDS),) * _RUN, dtype=torch.bool))
+
+    def remember(self, sentence: Sentence) -> None:
+        self.seen[self._runs(sentence)] = True
+
     def parse(self, text: str) -> Edit:
         sentence = read(text)
-        options = candidates(sentence)
-        if not self.seen[self._trigrams(sentence)].all():
+        candidates(sentence)  # its refusals say more than the next one
+        if not self.seen[self._runs(sentence)].all():
             raise Refusal(
-                'NeuroSIM has not learned this form of sentence. Word it like "Remove the ... behind the ...".'
+                'NeuroSIM has not learned this form of sentence. Word it like "Remove the ... behind the ...", '
+                '"Make the ... red" or "Add a ... left of the ...".'
             )
-        return fill(sentence, options[int(self(sentence).argmax())])
+        return self.guess(sentence)
 
-    def _tokens(self, sentence: Sentence) -> Tensor:
-        return self.seen.new_tensor([KINDS.index(kind) for kind in ("edge", *sentence.kinds, "edge")], dtype=torch.long)
+    @torch.no_grad()
+    def guess(self, sentence: Sentence) -> Edit:
+        """The likeliest program, however unfamiliar the sentence."""
+        options = candidates(sentence)
+        return fill(sentence, options[int(self.policy(sentence, self.encode([sentence])[0]).argmax())])
 
-    def _trigrams(self, sentence: Sentence) -> tuple[Tensor, ...]:
-        return self._tokens(sentence).unfold(0, 3, 1).unbind(1)
+    def _runs(self, sentence: Sentence) -> tuple[Tensor, ...]:
+        kinds = ("edge", *sentence.kinds, "edge")
+        return self._indices([KINDS.index(kind) for kind in kinds]).unfold(0, _RUN, 1).unbind(1)
+
+
+class QuestionParser(Parser):
+    """An instruction's verb names its operation. What "how many" and "is there" ask for is learned."""
+
+    def __init__(self) -> None:
+        super().__init__(QUESTION_KINDS)
+        self.function = nn.Linear(_WIDTH, len(QUESTION_FUNCTIONS))
+
+    def functions(self, states: Tensor) -> Tensor:
+        """Log-probabilities of QUESTION_FUNCTIONS."""
+        return self.function(states.mean(0)).log_softmax(0)
+
+    @torch.no_grad()
+    def parse(self, text: str) -> Program:
+        sentence = read_question(text)
+        [states] = self.encode([sentence])
+        order = orders(sentence)[int(self.policy(sentence, states).argmax())]
+        return fill_question(sentence, order, QUESTION_FUNCTIONS[int(self.functions(states).argmax())])

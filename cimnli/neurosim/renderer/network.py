@@ -6,23 +6,23 @@ from torch import Tensor, nn
 
 from cimnli.datasets.scenes import Size
 from cimnli.learning.detector import IMAGE_SIZE
+from cimnli.neurosim.config import RendererConfig
 from cimnli.neurosim.renderer.graph_convolution import GraphConvolution
 from cimnli.neurosim.renderer.layout import CHANNELS, LAYOUT_STRIDE, BoxNetwork, MaskNetwork, place_maps, stack_by_depth
 from cimnli.neurosim.renderer.refinement import CascadedRefinement
 from cimnli.neurosim.visual import OBJECT_DIM, SceneGraph
 
-_WIDTH = 96
-
 
 class Renderer(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, config: RendererConfig) -> None:
         super().__init__()
-        self.node, self.edge = nn.Linear(OBJECT_DIM, _WIDTH), nn.Linear(OBJECT_DIM, _WIDTH)
+        self.config, width = config, config.width
+        self.node, self.edge = nn.Linear(OBJECT_DIM, width), nn.Linear(OBJECT_DIM, width)
         nn.init.normal_(self.node.weight)  # a node has about unit length, not unit entries
-        self.convolutions = nn.ModuleList(GraphConvolution(_WIDTH) for _ in range(2))
-        self.boxes, self.masks = BoxNetwork(_WIDTH), MaskNetwork(_WIDTH)
+        self.convolutions = nn.ModuleList(GraphConvolution(width, config.hidden) for _ in range(config.layers))
+        self.boxes, self.masks = BoxNetwork(width), MaskNetwork(width)
         self.background = nn.Parameter(torch.zeros(1, CHANNELS, 15, 20))
-        self.refinement = CascadedRefinement(CHANNELS + 1)
+        self.refinement = CascadedRefinement(CHANNELS + 1, config.refinement)
 
     def arrange(self, graphs: SceneGraph, present: Tensor) -> tuple[Tensor, Tensor]:
         """A batch of padded graphs to each object's vector [B, N, D] and box [B, N, 4]."""
@@ -60,8 +60,11 @@ class Renderer(nn.Module):
         colours = F.interpolate(layout[:, :3], scale_factor=LAYOUT_STRIDE, mode="bilinear")
         return 0.45 + (colours + self.refinement(torch.cat([layout, covered], 1))) / 4, visible
 
-    def forward(self, graph: SceneGraph) -> Tensor:
-        """One graph to [3, H, W]."""
+    def forward(
+        self, graph: SceneGraph, corner: Tensor | None = None, size: Size = IMAGE_SIZE
+    ) -> tuple[Tensor, Tensor]:
+        """One graph's frame, or a window of it, [3, H, W], and its objects' boxes [N, 4]."""
         present = graph.nodes.new_ones(1, len(graph.nodes), dtype=torch.bool)
         vectors, boxes = self.arrange(SceneGraph(graph.nodes[None], graph.edges[None]), present)
-        return self.paint(vectors, boxes, present, boxes.new_zeros(1, 2), IMAGE_SIZE)[0][0]
+        corners = boxes.new_zeros(1, 2) if corner is None else corner[None]
+        return self.paint(vectors, boxes, present, corners, size)[0][0], boxes[0]

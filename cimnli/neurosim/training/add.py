@@ -1,5 +1,7 @@
 """Learns the add network by taking an object out of a scene and putting it back."""
 
+from collections.abc import Collection
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -15,7 +17,7 @@ _BATCH = 32
 _EDGE_WEIGHT = 10  # not the paper's 1000: an edge here is some ten times as long as a node
 
 
-def train_add(stage: Stage, networks: Networks, objects: Objects) -> dict[str, float]:
+def train_add(stage: Stage, networks: Networks, objects: Objects, without: Collection[str]) -> dict[str, float]:
     add, concepts = networks.add, networks.concepts
     scenes = objects.nodes(networks.visual)
     stage.reseed("discriminators")
@@ -23,7 +25,7 @@ def train_add(stage: Stage, networks: Networks, objects: Objects) -> dict[str, f
     optimizers = [torch.optim.AdamW(part.parameters(), 1e-3, weight_decay=1e-4) for part in (add, judges)]
     per_object = len(objects.present) / int(objects.present.sum())
     weights = {"concepts": 1 / len(ATTRIBUTES), "relation": 1 / len(ATTRIBUTES), "object": 1000, "edges": _EDGE_WEIGHT}
-    weights |= {"object GAN": per_object, "edge GAN": per_object}
+    weights |= {"object GAN": per_object, "edge GAN": per_object} | dict.fromkeys(without, 0)
 
     def step(progress: float) -> dict[str, Tensor]:
         batch, row = torch.randint(len(scenes), (_BATCH,)), torch.arange(_BATCH)

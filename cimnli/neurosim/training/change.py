@@ -1,20 +1,24 @@
 """Learns the change network, with the concept network as its only judge."""
 
+from collections.abc import Collection
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from cimnli.datasets.vocabulary import ATTRIBUTES, CONCEPTS, SPANS
 from cimnli.learning.loop import Stage, descend, fit
+from cimnli.learning.regression import ridge
+from cimnli.neurosim.config import ChangeConfig
 from cimnli.neurosim.networks import Networks
 from cimnli.neurosim.training.adversaries import embedding_discriminator, fooling_loss, telling_loss
 from cimnli.neurosim.training.objects import Objects
 from cimnli.neurosim.visual import OBJECT_DIM
 
-_BATCH = 128
 
-
-def train_change(stage: Stage, networks: Networks, objects: Objects) -> dict[str, float]:
+def train_change(
+    stage: Stage, networks: Networks, objects: Objects, config: ChangeConfig, without: Collection[str]
+) -> dict[str, float]:
     change, concepts = networks.change, networks.concepts
     nodes = objects.nodes(networks.visual)[objects.present]  # [M, 256]
     with torch.no_grad():
@@ -23,12 +27,13 @@ def train_change(stage: Stage, networks: Networks, objects: Objects) -> dict[str
             concepts.quantise(nodes),
             concepts.concept_vectors(),
         )
-        _start_from_regression(networks, nodes, values)
+        if config.least_squares_start:
+            _start_from_regression(networks, nodes, values)
     stage.reseed("discriminator")
     discriminator = embedding_discriminator(OBJECT_DIM).to(nodes.device)
     optimizers = [
         torch.optim.AdamW(part.parameters(), rate, weight_decay=1e-4)
-        for part, rate in [(change, 1e-4), (discriminator, 1e-3)]
+        for part, rate in [(change, config.rate), (discriminator, 1e-3)]
     ]
     weights = {
         "attribute": 1,
@@ -36,15 +41,15 @@ def train_change(stage: Stage, networks: Networks, objects: Objects) -> dict[str
         "cycle": 1000,
         "consistency": 1000,
         "object GAN": len(objects.present) / len(nodes),
-    }
+    } | dict.fromkeys(without, 0)
 
     def step(progress: float) -> dict[str, Tensor]:
         losses = dict.fromkeys(weights, nodes.new_zeros(()))
         made = []
         for a, (name, span) in enumerate(SPANS.items()):
-            batch = torch.randint(len(nodes), (_BATCH,))
+            batch = torch.randint(len(nodes), (config.batch,))
             before, old, count = nodes[batch], values[batch, a], span.stop - span.start
-            new = span.start + (old - span.start + torch.randint(1, count, (_BATCH,)).to(old)) % count
+            new = span.start + (old - span.start + torch.randint(1, count, (config.batch,)).to(old)) % count
             after = change(name, before, vectors[new])
             judged = concepts.log_probabilities(after)
             drift = -beliefs[batch] * judged
@@ -58,7 +63,7 @@ def train_change(stage: Stage, networks: Networks, objects: Objects) -> dict[str
             losses = {term: losses[term] + terms[term] / len(SPANS) for term in losses}
             made.append(after.detach())
         descend(optimizers[0], torch.stack([weights[term] * loss for term, loss in losses.items()]).sum())
-        real = nodes[torch.randint(len(nodes), (_BATCH * len(SPANS),))]
+        real = nodes[torch.randint(len(nodes), (config.batch * len(SPANS),))]
         descend(optimizers[1], telling_loss(discriminator(real), discriminator(torch.cat(made))))
         return losses
 
@@ -71,17 +76,12 @@ def _start_from_regression(networks: Networks, nodes: Tensor, values: Tensor) ->
     The losses alone are also met by a tiny step that fools the concept network, which the renderer can't see.
     """
     held = F.one_hot(values, len(CONCEPTS)).sum(1).float()  # [M, concepts]
-    effects = _ridge(held, nodes)  # [concepts, 256]
+    effects = ridge(held, nodes)  # [concepts, 256]
     effects[:, -2:] = 0  # a change leaves an object in its place
-    readout = _ridge(F.pad(nodes, (0, 1), value=1), held)  # [257, concepts]
+    readout = ridge(F.pad(nodes, (0, 1), value=1), held)  # [257, concepts]
     vectors = networks.concepts.concept_vectors()
     for layer, span in zip(networks.change.layers.values(), SPANS.values(), strict=True):
         old = readout[:, span] @ effects[span]
         new = torch.linalg.pinv(vectors[span]) @ effects[span]
         layer.get_parameter("weight").copy_(torch.cat([torch.eye(OBJECT_DIM, device=old.device) - old[:-1], new]).T)
         layer.get_parameter("bias").copy_(-old[-1])
-
-
-def _ridge(inputs: Tensor, outputs: Tensor) -> Tensor:
-    penalty = 1e-4 * len(inputs) * torch.eye(inputs.shape[1], device=inputs.device)
-    return torch.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ outputs)

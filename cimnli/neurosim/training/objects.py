@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
@@ -75,3 +76,12 @@ def _extract(
         all_boxes.append(torch.lerp(true, boxes, 0.3))  # relations turn on a few pixels, so places move less
     features = extractor(torch.cat(crops).flatten(0, 1).to(device))
     return features.unflatten(0, (-1, views)).half().cpu(), torch.cat(all_boxes)
+
+
+def unhidden(example: WeakExample) -> list[bool]:
+    """For each object, whether no nearer one reaches into its box or up to it."""
+    bottoms = np.append(0, example.boxes[:, 3])
+    return [
+        bool(bottoms[example.mask[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1]].max(initial=0) <= lowest)
+        for (left, top, right, bottom), lowest in zip(example.boxes.round().astype(int), bottoms[1:], strict=True)
+    ]

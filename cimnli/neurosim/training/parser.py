@@ -13,14 +13,14 @@ from cimnli.learning.loop import Stage, descend, fit
 from cimnli.models import Refusal
 from cimnli.neurosim.parser.candidates import Candidate, candidates, fill
 from cimnli.neurosim.parser.lexicon import Sentence, read
-from cimnli.neurosim.parser.network import Parser
+from cimnli.neurosim.parser.network import InstructionParser
 
 _SELECTS, _FAILS = 8.0, 2.0  # the paper's rewards
 _BATCH = 8
 
 
 def train_parser(
-    stage: Stage, parser: Parser, examples: Sequence[WeakExample], facts: Sequence[Facts]
+    stage: Stage, parser: InstructionParser, examples: Sequence[WeakExample], facts: Sequence[Facts]
 ) -> dict[str, float]:
     # Sentences with the same kinds of token get the same scores, so their rewards can be averaged beforehand.
     forms: dict[tuple[str, ...], list[tuple[Sentence, Facts]]] = defaultdict(list)
@@ -38,7 +38,8 @@ def train_parser(
 
     def step(progress: float) -> dict[str, Tensor]:
         chosen = torch.randint(len(sentences), (_BATCH,)).tolist()
-        policies = [parser(sentences[form]).cpu() for form in chosen]
+        batch = [sentences[form] for form in chosen]
+        policies = [policy.cpu() for policy in map(parser.policy, batch, parser.encode(batch))]
         # The expectation runs over every candidate, so this is REINFORCE's exact gradient.
         reward = torch.stack([p.exp() @ rewards[form] for p, form in zip(policies, chosen, strict=True)]).mean()
         # Early entropy keeps it from settling on a program that only sometimes selects an object.
@@ -66,7 +67,7 @@ def _selects(chain: Chain, facts: Facts) -> bool:
     return len(found) == 1
 
 
-def selection_rate(parser: Parser, examples: Sequence[WeakExample], facts: Sequence[Facts]) -> float:
+def selection_rate(parser: InstructionParser, examples: Sequence[WeakExample], facts: Sequence[Facts]) -> float:
     """The percentage of instructions whose program selects an object: the paper's proxy for accuracy."""
     selects = []
     for example, believed in zip(examples, facts, strict=True):

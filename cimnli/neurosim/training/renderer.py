@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torchvision.ops import roi_align
 
+from cimnli.datasets.scenes import Size
 from cimnli.datasets.vocabulary import CONCEPTS
 from cimnli.datasets.weak import WeakExample
 from cimnli.learning.detector import IMAGE_SIZE
@@ -16,11 +17,8 @@ from cimnli.neurosim.networks import Networks
 from cimnli.neurosim.renderer.discriminators import OBJECT_SIDE, Discriminators
 from cimnli.neurosim.renderer.layout import LAYOUT_STRIDE
 from cimnli.neurosim.training.adversaries import fooling_loss, telling_loss
-from cimnli.neurosim.training.objects import Objects
+from cimnli.neurosim.training.objects import Objects, unhidden
 
-_BATCH = 8
-_WINDOW = (160, 128)  # around an object; a whole frame costs four times as much and is mostly floor
-_GAN_FROM = 0.7  # of the way through: before that, the drawings are too easy to tell
 _NODE_NOISE = 0.01  # changed and added nodes lie a little off the real ones
 _WEIGHTS = {"pixels": 1, "mask": 0.1, "box": 0.005, "image GAN": 0.002, "object GAN": 0.002, "concepts": 0.01}
 
@@ -29,20 +27,19 @@ def train_renderer(
     stage: Stage, networks: Networks, examples: Sequence[WeakExample], objects: Objects
 ) -> dict[str, float]:
     renderer, device = networks.renderer, objects.present.device
+    config = renderer.config
     scenes, true_boxes = objects.nodes(networks.visual), objects.boxes[:, :, 0]
-    unhidden = torch.zeros_like(objects.present)
+    in_full = torch.zeros_like(objects.present)
     for scene, example in enumerate(examples):
-        unhidden[scene, : len(example.boxes)] = torch.tensor(_unhidden(example))
+        in_full[scene, : len(example.boxes)] = torch.tensor(unhidden(example))
     stage.reseed("discriminators")
-    judges = Discriminators().to(device)
-    optimizers = [
-        torch.optim.Adam(part.parameters(), rate, (0.8, 0.99)) for part, rate in [(renderer, 2e-3), (judges, 2e-3)]
-    ]
-    window, frame = torch.tensor(_WINDOW, device=device), torch.tensor(IMAGE_SIZE, device=device)
+    judges = Discriminators(config.discriminator).to(device)
+    optimizers = [torch.optim.Adam(part.parameters(), config.rate, (0.8, 0.99)) for part in (renderer, judges)]
+    window, frame = torch.tensor(config.window, device=device), torch.tensor(IMAGE_SIZE, device=device)
 
     def step(progress: float) -> dict[str, Tensor]:
-        batch, row = torch.randint(len(scenes), (_BATCH,)), torch.arange(_BATCH)
-        present, truth, whole = objects.present[batch], true_boxes[batch], unhidden[batch]
+        batch, row = torch.randint(len(scenes), (config.batch,)), torch.arange(config.batch)
+        present, truth, whole = objects.present[batch], true_boxes[batch], in_full[batch]
         focus = torch.multinomial(present.float(), 1)[:, 0]
         centres = (truth[row, focus, :2] + truth[row, focus, 2:]) / 2
         corners = (
@@ -53,21 +50,23 @@ def train_renderer(
         )
         anywhere = (torch.rand(2, device=device) * 1.6 - 0.3).clamp(0, 1)  # so that the frame's edges are learned too
         corners[-1] = (anywhere * (frame - window)).round()
-        images, masks = _cut([examples[scene] for scene in batch.tolist()], corners, present.shape[1])
+        images, masks = _cut([examples[scene] for scene in batch.tolist()], corners, config.window, present.shape[1])
 
         nodes = scenes[batch] + F.pad(torch.randn_like(scenes[batch][..., :-2]), (0, 2)) * _NODE_NOISE
         with torch.no_grad():
             graphs, values = networks.visual.connect(nodes), networks.concepts.quantise(scenes[batch][row, focus])
         vectors, boxes = renderer.arrange(graphs, present)
         # As in sg2im, the layout has the true boxes. A partly hidden object's is too small, so it has its own.
-        drawn, visible = renderer.paint(vectors, torch.where(whole[..., None], truth, boxes), present, corners, _WINDOW)
+        drawn, visible = renderer.paint(
+            vectors, torch.where(whole[..., None], truth, boxes), present, corners, config.window
+        )
         on_objects = F.interpolate(masks.sum(1, keepdim=True), scale_factor=LAYOUT_STRIDE)
         losses = {
             "pixels": ((drawn - images).abs() * (1 + 2 * on_objects)).mean(),
             "mask": F.binary_cross_entropy(visible.clamp(1e-4, 1 - 1e-4), masks, reduction="sum") / masks[:, 0].numel(),
             "box": ((boxes - truth).abs().mean(-1) * (whole + 0.1 * present)).sum() / present.sum(),
         }
-        if progress >= _GAN_FROM:
+        if progress >= config.gan_from:
             regions = list((truth[row, focus] - corners.repeat(1, 2))[:-1, None])
             real, fake = ((x, roi_align(x[:-1], regions, OBJECT_SIDE, aligned=True)) for x in (images, drawn))
             held = F.one_hot(values[:-1], len(CONCEPTS)).sum(1).float()
@@ -83,19 +82,10 @@ def train_renderer(
     return fit(stage, nn.ModuleList([renderer, judges]), optimizers, step)
 
 
-def _cut(examples: Sequence[WeakExample], corners: Tensor, slots: int) -> tuple[Tensor, Tensor]:
+def _cut(examples: Sequence[WeakExample], corners: Tensor, size: Size, slots: int) -> tuple[Tensor, Tensor]:
     """The windows' pixels [B, 3, H, W], and each object's share of each layout cell [B, N, h, w]."""
-    regions = [np.s_[top : top + _WINDOW[1], left : left + _WINDOW[0]] for left, top in corners.long().tolist()]
+    regions = [np.s_[top : top + size[1], left : left + size[0]] for left, top in corners.long().tolist()]
     images = np.stack([example.image[region] for example, region in zip(examples, regions, strict=True)])
     labels = np.stack([example.mask[region] for example, region in zip(examples, regions, strict=True)])
     masks = torch.from_numpy(labels[:, None] == np.arange(1, slots + 1, dtype=np.uint8)[:, None, None]).to(corners)
     return torch.from_numpy(images).to(corners).permute(0, 3, 1, 2) / 255, F.avg_pool2d(masks, LAYOUT_STRIDE)
-
-
-def _unhidden(example: WeakExample) -> list[bool]:
-    """For each object, whether no nearer one reaches into its box or up to it."""
-    bottoms = np.append(0, example.boxes[:, 3])
-    return [
-        bool(bottoms[example.mask[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1]].max(initial=0) <= lowest)
-        for (left, top, right, bottom), lowest in zip(example.boxes.round().astype(int), bottoms[1:], strict=True)
-    ]

@@ -1,0 +1,84 @@
+"""Which stage of a model that explains itself caused a failure, judged against the true scene and program."""
+
+import numpy as np
+import torch
+from scipy.optimize import linear_sum_assignment
+
+from cimnli.datasets.executor import Facts, ProgramError, execute
+from cimnli.datasets.programs import Edit, Program
+from cimnli.datasets.scenes import Scene
+from cimnli.datasets.vocabulary import ATTRIBUTE_OF
+from cimnli.eval.inspector.verdict import Verdict
+from cimnli.eval.predictions import Reasoning
+from cimnli.learning.detector import overlap
+
+STAGES = ("detection", "concepts", "parsing", "manipulation", "drawing")
+_SAME_OBJECT = 0.5  # IoU
+_BURIED = 0.7  # the share of the smaller box that an added object has in common with another
+_MISPLACED = ("added on the wrong side", "added where there is no room", "moved or removed instead of changing")
+
+
+def failed_stage(scene: Scene, program: Program, reasoning: Reasoning, verdict: Verdict) -> str:
+    """One of STAGES. A fault in perception counts only if it led astray, or is in the object that the verdict names."""
+    facts, edit = Facts.of(scene), Edit.of(program)
+    subject = execute(program, facts)[-1]
+    if not _means_the_same(reasoning.program, program, facts):
+        return "parsing"
+    true_of = _matches(scene, reasoning)
+    all_found = len(true_of) == len(scene.objects) == len(reasoning.objects)
+    if len(reasoning.steps) < len(reasoning.program) or true_of.get(reasoning.steps[-1][0]) != subject:
+        return "concepts" if all_found else "detection"
+    seen = {true: reasoning.objects[index].attributes for index, true in true_of.items()}
+    edited = {ATTRIBUTE_OF[value]: value for value in edit.values}
+    if (
+        edit.operation == "change"
+        and not verdict.edit_made
+        and seen[subject] | edited != facts.attributes[subject] | edited
+    ):
+        return "concepts"
+    named = [
+        i for i, thing in enumerate(facts.attributes) if verdict.reason.endswith(f"the {' '.join(thing.values())}")
+    ]
+    imagined = len(reasoning.objects) > len(true_of) and verdict.reason.startswith("added an extra object")
+    if imagined or any(i not in seen for i in named):
+        return "detection"
+    if verdict.edit_made and any(seen[i] != facts.attributes[i] for i in named):
+        return "concepts"
+    if edit.operation != "remove" and not _planned_well(scene, edit, subject, reasoning, verdict):
+        return "manipulation"
+    return "drawing"
+
+
+def _means_the_same(parsed: Program, true: Program, facts: Facts) -> bool:
+    """The same edit of the same object, since a direct wording has another program than the instruction's."""
+    try:
+        return (
+            bool(parsed)
+            and (parsed[-1].function, parsed[-1].value_inputs) == (true[-1].function, true[-1].value_inputs)
+            and execute(parsed, facts)[-1] == execute(true, facts)[-1]
+        )
+    except ProgramError:
+        return False
+
+
+def _matches(scene: Scene, reasoning: Reasoning) -> dict[int, int]:
+    """The true object of each seen one that has one."""
+    seen, true = (
+        torch.tensor([thing.box for thing in things], dtype=torch.float).reshape(-1, 4)
+        for things in (reasoning.objects, scene.objects)
+    )
+    overlaps = overlap(seen[:, None], true).numpy()
+    pairs = zip(*linear_sum_assignment(overlaps, maximize=True), strict=True)
+    return {int(i): int(j) for i, j in pairs if overlaps[i, j] > _SAME_OBJECT}
+
+
+def _planned_well(scene: Scene, edit: Edit, subject: int, reasoning: Reasoning, verdict: Verdict) -> bool:
+    if verdict.reason.startswith((*_MISPLACED, "refused")):
+        return False
+    if reasoning.edited is None:  # the model doesn't say
+        return True
+    wanted = scene.objects[subject].attributes | {ATTRIBUTE_OF[value]: value for value in edit.values}
+    box, others = np.array(reasoning.edited.box), np.array([thing.box for thing in scene.objects])
+    shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(min=0).prod(1)
+    smaller = np.minimum((box[2:] - box[:2]).prod(), (others[:, 2:] - others[:, :2]).prod(1))
+    return reasoning.edited.attributes == wanted and not (edit.placement and (shared > _BURIED * smaller).any())

@@ -1,0 +1,41 @@
+"""What `cimnli train` asks of a trainer. A `cimnli.trainers` entry point maps it to the weights file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cimnli.jobs.settings import T, read_settings, validated
+
+_DEFAULT_CONFIG = "cpu"
+
+
+@dataclass(frozen=True)
+class TrainingRequest:
+    data: Path
+    out: Path
+    train_size: int | None = None
+    minutes: float | None = None
+    device: str | None = None
+    seed: int = 0
+    weights: Path | None = None  # to start from
+    config: str | Path | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)  # config keys, with dots between tables
+
+    def configured(self, kind: type[T], built_in: Path) -> T:
+        """The folder's cpu.toml, then whatever the chosen config and the options set."""
+        table = read_settings("config", _DEFAULT_CONFIG, built_in)
+        if self.config is not None:
+            table = _merged(table, read_settings("config", self.config, built_in))
+            validated(kind, table, f"{self.config}: ")
+        for key, value in self.options.items():
+            for name in reversed(key.lower().split(".")):
+                value = {name: value}
+            table = _merged(table, value)
+        return validated(kind, table, "--option: ")
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}

@@ -1,0 +1,48 @@
+"""Follows an instruction through the objects that a model sees. A refusal carries the reasoning up to it."""
+
+from PIL import Image
+from torch import Tensor
+
+from cimnli.datasets.executor import Facts, execute
+from cimnli.datasets.programs import Chain, Edit
+from cimnli.datasets.vocabulary import ATTRIBUTE_OF, NOUN_ATTRIBUTE, RELATIONS
+from cimnli.learning.framing import unframed_boxes
+from cimnli.models import Refusal, SeenObject, Trace
+from cimnli.neurosim.parser.network import InstructionParser
+
+
+def understand(parser: InstructionParser, image: Image.Image, text: str) -> Edit:
+    try:
+        return parser.parse(text)
+    except Refusal as refusal:
+        raise Refusal(str(refusal), Trace(image, (), [], [])) from None
+
+
+def follow(edit: Edit, image: Image.Image, boxes: Tensor, facts: Facts) -> Trace:
+    """The trace, with `image` still unedited. Refuses at the first description that doesn't select one object."""
+    chain, program, objects = edit.chain, edit.program(), seen_objects(boxes, facts, image.size)
+
+    def trace(nodes: int) -> Trace:
+        steps = [output if isinstance(output, list) else [output] for output in execute(program[:nodes], facts)]
+        return Trace(image, program, objects, steps)
+
+    for hops, end in enumerate(k for k, node in enumerate(program) if node.function == "unique"):
+        if (count := len(trace(end).steps[-1])) != 1:
+            part = _spelled(Chain(chain.descriptions[: hops + 1], chain.relations[:hops]))
+            raise Refusal(f'NeuroSIM sees {count or "no"} objects that fit "{part}". Describe exactly one.', trace(end))
+    return trace(len(program))
+
+
+def seen_objects(boxes: Tensor, facts: Facts, size: tuple[int, int]) -> list[SeenObject]:
+    """From the frame's boxes [N, 4], for an image of `size`."""
+    scaled = unframed_boxes(boxes.cpu().numpy(), size).round(1).tolist()
+    return [SeenObject(tuple(box), dict(thing)) for box, thing in zip(scaled, facts.attributes, strict=True)]
+
+
+def _spelled(chain: Chain) -> str:
+    nouns = [
+        " ".join(["the", *d, *([] if d and ATTRIBUTE_OF[d[-1]] == NOUN_ATTRIBUTE else ["object"])])
+        for d in chain.descriptions
+    ]
+    links = ["", *(f" {RELATIONS[relation].words[0]} " for relation in chain.relations)]
+    return "".join(noun + link for noun, link in zip(nouns[::-1], links[::-1], strict=True))

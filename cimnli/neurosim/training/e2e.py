@@ -1,0 +1,101 @@
+"""`cimnli train neurosim-e2e`: fine-tunes the manipulation networks on target images.
+
+It is the one NeuroSIM that is not weakly supervised. It still reads no program and no label.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from tqdm.auto import tqdm
+
+from cimnli.datasets.programs import Edit
+from cimnli.errors import CimnliError
+from cimnli.learning.backbones import to_tensor
+from cimnli.learning.detector import IMAGE_SIZE
+from cimnli.learning.framing import framed_image
+from cimnli.learning.loop import descend, fit
+from cimnli.learning.request import TrainingRequest
+from cimnli.models import Refusal
+from cimnli.neurosim.following import follow
+from cimnli.neurosim.networks import E2E_NAME, SHIPPED, Networks
+from cimnli.neurosim.training.course import Course
+from cimnli.neurosim.visual import CropFeatures, SceneGraph
+
+_BATCH = 8
+_WINDOW = (96, 96)
+_NODE_WEIGHT = 10
+
+
+@dataclass(frozen=True)
+class _Triplet:
+    nodes: Tensor  # [N, 256], of the source
+    edit: Edit
+    selected: int
+    wanted: Tensor  # [256]: the changed or added object, as seen in the target
+    corner: Tensor  # [2]: of the window around it
+    pixels: Tensor  # [3, h, w] bytes: the target's, in that window
+
+
+def train(request: TrainingRequest) -> Path:
+    with Course.begin(E2E_NAME, replace(request, weights=request.weights or SHIPPED), {"e2e": 1}) as course:
+        networks = course.starting_point()
+        triplets = list(_triplets(course, networks))
+        if not triplets:
+            raise CimnliError("NeuroSIM can follow none of these adds and changes. Raise --train-size.")
+        trained = nn.ModuleList([networks.change, networks.add])
+        optimizer = torch.optim.AdamW(trained.parameters(), 1e-4, weight_decay=1e-4)
+
+        def step(progress: float) -> dict[str, Tensor]:
+            batch = [_losses(networks, triplets[k]) for k in torch.randint(len(triplets), (_BATCH,)).tolist()]
+            pixels, node = torch.stack(batch).mean(0)
+            descend(optimizer, pixels + _NODE_WEIGHT * node)
+            return {"pixels": pixels, "node": node}
+
+        course.spent["e2e"] = fit(course.stages["e2e"], trained, [optimizer], step)
+        return course.finish(networks, target_images=len(triplets))
+
+
+def _losses(networks: Networks, triplet: _Triplet) -> Tensor:
+    graph = networks.manipulate(networks.visual.connect(triplet.nodes), triplet.edit, triplet.selected)
+    made = graph.nodes[-1 if triplet.edit.placement else triplet.selected]
+    if triplet.edit.placement:
+        # No instruction says where exactly. Drawn anywhere else, the object would do best to fade away.
+        placed = torch.cat([made[:-2], triplet.wanted[-2:]])
+        graph = SceneGraph(torch.cat([triplet.nodes, placed[None]]), graph.edges)
+    drawn = networks.renderer(graph, triplet.corner, _WINDOW)[0]
+    return torch.stack([F.l1_loss(drawn, triplet.pixels / 255), F.mse_loss(made, triplet.wanted)])
+
+
+@torch.no_grad()
+def _triplets(course: Course, networks: Networks) -> Iterator[_Triplet]:
+    """The adds and changes that NeuroSIM can follow. A remove has no network to train."""
+    split, features = course.split, CropFeatures(course.device)
+    if split.counts.rendered_targets < course.train_size:
+        raise CimnliError(
+            f"{split.folder} has {split.counts.rendered_targets} target images, not {course.train_size}. "
+            "Run generate-dataset again without --no-targets, or lower --train-size."
+        )
+    window, frame = torch.tensor([_WINDOW, IMAGE_SIZE], device=course.device)
+    for instruction in tqdm(split.instructions[: course.train_size], desc="targets", unit="edit", delay=1):
+        images = [framed_image(split.image(scene)) for scene in (instruction.source, instruction.target)]
+        source, target = to_tensor(images, IMAGE_SIZE, course.device)
+        try:
+            edit = networks.parser.parse(instruction.text)
+            if edit.operation == "remove":
+                continue
+            boxes, graph = networks.perceive(source, features)
+            selected = follow(edit, images[0], boxes, networks.concepts.facts(graph)).selected
+        except Refusal:
+            continue
+        boxes, after = networks.perceive(target, features)
+        if len(after.nodes) == len(graph.nodes) + bool(edit.placement):
+            distances = torch.cdist(after.nodes[:, -2:], graph.nodes[:, -2:])
+            index = distances.amin(1).argmax() if edit.placement else distances[:, selected].argmin()
+            corner = ((boxes[index, :2] + boxes[index, 2:] - window) / 2).clamp(min=0).minimum(frame - window).round()
+            (left, top), (width, height) = corner.long().tolist(), _WINDOW
+            pixels = (target[:, top : top + height, left : left + width] * 255).round().byte()
+            yield _Triplet(graph.nodes, edit, selected, after.nodes[index], corner, pixels)
