@@ -49,14 +49,14 @@ def draw_trace(image: str | Path | Image.Image, trace: Trace) -> Image.Image:
 
 def _panels(trace: Trace) -> Iterator[_Panel]:
     def marks(indices: list[int], colour: str) -> list[tuple[SeenObject, str, str]]:
-        return [(trace.objects[i], colour, "" if colour == _SEEN and words else str(i)) for i in indices]
+        return [(trace.objects[i], colour, "" if colour == _SEEN and words else f"#{i}") for i in indices]
 
     words: list[str] = []
     yield _Panel(f"sees {len(trace.objects)} objects", marks(list(range(len(trace.objects))), _SEEN))
     context, chosen = marks([], _SEEN), trace.steps[0]
     for node, left in zip(trace.program, [*trace.steps, None], strict=False):
         if node.function == "unique":
-            found = ", ".join(map(str, chosen)) or "nothing"
+            found = ", ".join(f"#{index}" for index in chosen) or "nothing"
             yield _Panel(f"{' > '.join(words) or 'scene'}: {found}", context + marks(chosen, _CHOSEN))
             words, context = [], marks(chosen, _ANCHOR)
         elif node.function != "scene":
