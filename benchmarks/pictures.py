@@ -1,6 +1,6 @@
-"""Lays out a run's examples as source, instruction, target and output. It made docs/examples.png.
+"""Lays out examples as source, instruction, target and each run's output. It made docs/examples.png.
 
-python benchmarks/pictures.py DATA RUN OUT.png ID...
+python benchmarks/pictures.py DATA OUT.png --runs RUN... --ids ID...
 """
 
 import argparse
@@ -16,20 +16,22 @@ WIDTH, HEIGHT, HEADER = 320, 240, 28
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("data", "run", "out"):
+    for name in ("data", "out"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("ids", nargs="+")
+    parser.add_argument("--runs", nargs="+", required=True)
+    parser.add_argument("--ids", nargs="+", required=True)
     arguments = parser.parse_args()
-    record = cimnli.open_run(arguments.run).record
-    split = cimnli.Split(arguments.data, record.dataset.split)
+    runs = list(map(cimnli.open_run, arguments.runs))
+    split = cimnli.Split(arguments.data, runs[0].record.dataset.split)
     instructions = {instruction.id: instruction for instruction in split.instructions}
-    sheet = Image.new("RGB", (4 * WIDTH, HEADER + len(arguments.ids) * (HEIGHT + 4)), "white")
+    sheet = Image.new("RGB", ((3 + len(runs)) * WIDTH, HEADER + len(arguments.ids) * (HEIGHT + 4)), "white")
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(19)
-    for column, title in enumerate(("source", "instruction", "target", f"{record.model.name}'s edit")):
+    for column, title in enumerate(("source", "instruction", "target", *(run.record.model.name for run in runs))):
         pen.text(((column + 0.5) * WIDTH, HEADER / 2), title, "#555555", font, anchor="mm")
     for row, instruction in enumerate(instructions[name] for name in arguments.ids):
-        top, output = HEADER + row * (HEIGHT + 4), arguments.run / "predictions" / f"{instruction.id}.png"
-        images = {0: split.image(instruction.source), 2: split.image(instruction.target), 3: Image.open(output)}
+        top = HEADER + row * (HEIGHT + 4)
+        outputs = (Image.open(run.folder / "predictions" / f"{instruction.id}.png") for run in runs)
+        images = {0: split.image(instruction.source), 2: split.image(instruction.target)} | dict(enumerate(outputs, 3))
         for column, image in images.items():
             sheet.paste(image.resize((WIDTH, HEIGHT)), (column * WIDTH, top))
         pen.multiline_text((WIDTH + 16, top + HEIGHT / 2), textwrap.fill(instruction.text, 31), "black", font, "lm")
