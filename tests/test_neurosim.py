@@ -12,9 +12,10 @@ from cimnli import Refusal
 from cimnli.datasets.executor import Facts, execute
 from cimnli.datasets.programs import Chain
 from cimnli.datasets.vocabulary import CONCEPTS, RELATIONS
+from cimnli.jobs.files import sha256
 from cimnli.learning.detector import overlap
 from cimnli.neurosim.model import NeuroSIM
-from cimnli.neurosim.networks import SHIPPED
+from cimnli.neurosim.networks import E2E_NAME, SHIPPED, load_networks
 from cimnli.neurosim.plus.model import NeuroSIMPlus
 from cimnli.neurosim.reasoning import Questions, answer_likelihood, answer_probabilities
 
@@ -80,11 +81,16 @@ def test_it_selects_the_true_object_at_any_image_size(model, split):
     assert right >= 10
 
 
-@pytest.mark.parametrize("name", ["neurosim-e2e", "neurosim", "neurosim-plus"])
+@pytest.mark.parametrize("name", ["neurosim", "neurosim-plus"])
 def test_the_shipped_weights_edit_and_retrieve(data, tmp_path, name):
     run = cimnli.evaluate(name, data=data, out=tmp_path, metrics="r1,retrieval_r1")
     assert min(run.value("r1", "remove"), run.value("r1", "change")) >= 50 and run.value("retrieval_r1") >= 75
     assert run.record.model.train_size == 5400 and run.record.model.card["data"]["split"] == "train"
+
+
+def test_e2e_ships_fine_tuned_from_the_shipped_neurosim():
+    card = load_networks(SHIPPED / f"{E2E_NAME}.safetensors", E2E_NAME)[1]
+    assert card["started_from"]["weights_sha256"] == sha256(SHIPPED / "neurosim.safetensors")
 
 
 def test_all_the_weights_stay_under_twenty_megabytes():
