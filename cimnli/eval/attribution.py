@@ -1,16 +1,18 @@
 """Which stage of a model that explains itself caused a failure, judged against the true scene and program."""
 
-import numpy as np
+from collections.abc import Sequence
+
 import torch
 from scipy.optimize import linear_sum_assignment
 
 from cimnli.datasets.executor import Facts, ProgramError, execute
 from cimnli.datasets.programs import Edit, Program
-from cimnli.datasets.scenes import Scene
+from cimnli.datasets.scenes import Scene, SceneObject
 from cimnli.datasets.vocabulary import ATTRIBUTE_OF
 from cimnli.eval.inspector.verdict import Verdict
 from cimnli.eval.predictions import Reasoning
-from cimnli.learning.detector import overlap
+from cimnli.learning.detector import area, overlap, shared_area
+from cimnli.models import SeenObject
 
 STAGES = ("detection", "concepts", "parsing", "manipulation", "drawing")
 _SAME_OBJECT = 0.5  # IoU
@@ -63,11 +65,7 @@ def _means_the_same(parsed: Program, true: Program, facts: Facts) -> bool:
 
 def _matches(scene: Scene, reasoning: Reasoning) -> dict[int, int]:
     """The true object of each seen one that has one."""
-    seen, true = (
-        torch.tensor([thing.box for thing in things], dtype=torch.float).reshape(-1, 4)
-        for things in (reasoning.objects, scene.objects)
-    )
-    overlaps = overlap(seen[:, None], true).numpy()
+    overlaps = overlap(_boxes(reasoning.objects)[:, None], _boxes(scene.objects)).numpy()
     pairs = zip(*linear_sum_assignment(overlaps, maximize=True), strict=True)
     return {int(i): int(j) for i, j in pairs if overlaps[i, j] > _SAME_OBJECT}
 
@@ -78,7 +76,10 @@ def _planned_well(scene: Scene, edit: Edit, subject: int, reasoning: Reasoning, 
     if reasoning.edited is None:  # the model doesn't say
         return True
     wanted = scene.objects[subject].attributes | {ATTRIBUTE_OF[value]: value for value in edit.values}
-    box, others = np.array(reasoning.edited.box), np.array([thing.box for thing in scene.objects])
-    shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(min=0).prod(1)
-    smaller = np.minimum((box[2:] - box[:2]).prod(), (others[:, 2:] - others[:, :2]).prod(1))
+    box, others = _boxes([reasoning.edited]), _boxes(scene.objects)
+    shared, smaller = shared_area(box, others), area(box).minimum(area(others))
     return reasoning.edited.attributes == wanted and not (edit.placement and (shared > _BURIED * smaller).any())
+
+
+def _boxes(things: Sequence[SeenObject | SceneObject]) -> torch.Tensor:
+    return torch.tensor([thing.box for thing in things], dtype=torch.float).reshape(-1, 4)

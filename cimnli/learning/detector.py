@@ -87,10 +87,18 @@ def frame_places(device: torch.device | None = None) -> Tensor:
     return torch.stack(torch.meshgrid(x, y, indexing="xy"))
 
 
+def area(boxes: Tensor) -> Tensor:
+    return (boxes[..., 2:] - boxes[..., :2]).clamp(min=0).prod(-1)
+
+
+def shared_area(a: Tensor, b: Tensor) -> Tensor:
+    return (torch.minimum(a[..., 2:], b[..., 2:]) - torch.maximum(a[..., :2], b[..., :2])).clamp(min=0).prod(-1)
+
+
 def overlap(a: Tensor, b: Tensor) -> Tensor:
     """IoU of boxes [..., 4] that broadcast together."""
-    shared = (torch.minimum(a[..., 2:], b[..., 2:]) - torch.maximum(a[..., :2], b[..., :2])).clamp(min=0).prod(-1)
-    return shared / ((a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1) - shared + 1e-6)
+    shared = shared_area(a, b)
+    return shared / (area(a) + area(b) - shared + 1e-6)
 
 
 def _count_votes(votes: Tensor, boxes: Tensor, extras: Tensor) -> Detections:
