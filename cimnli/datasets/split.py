@@ -68,6 +68,15 @@ class Split:
         if targets and not self.has_targets:
             raise CimnliError(f"{self.folder} lacks target images. Run generate-dataset again without --no-targets.")
 
+    def require_targets(self, instructions: int) -> None:
+        """Of the first so many, to train on."""
+        self.require_images(targets=self.manifest.settings.official_images)
+        if self.counts.rendered_targets < instructions:
+            raise CimnliError(
+                f"{self.folder} has {self.counts.rendered_targets} target images, not {instructions}. "
+                "Run generate-dataset again without --no-targets, or lower --train-size."
+            )
+
     @cached_property
     def instructions(self) -> list[Instruction]:
         return list(self.read("instructions.jsonl", Instruction))

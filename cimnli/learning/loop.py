@@ -16,6 +16,7 @@ from cimnli.errors import CimnliError
 from cimnli.learning.weights import load_tensors, save_tensors
 
 _CHECKPOINT_SECONDS = 60
+_SAVING_SHARE = 0.05  # of the time, at most: a diffusion model's checkpoint is 10 GB
 _WARM_UP = 0.03
 _MAX_GRADIENT_NORM = 5.0
 
@@ -38,12 +39,17 @@ class Stage:
 
 
 def fit(
-    stage: Stage, network: nn.Module, optimizers: Sequence[Optimizer], step: Callable[[float], Mapping[str, Tensor]]
+    stage: Stage,
+    network: nn.Module,
+    optimizers: Sequence[Optimizer],
+    step: Callable[[float], Mapping[str, Tensor]],
+    *,
+    decay: bool = True,
 ) -> dict[str, float]:
-    """Calls `step(progress)` under a warm-up and a cosine decay. Returns the steps and seconds spent."""
+    """Calls `step(progress)`, with `decay` under a warm-up and a cosine decay. Returns the steps and seconds spent."""
     steps, seconds = _restore(stage, network, optimizers) if stage.checkpoint.exists() else (0, 0.0)
     rates = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
-    saved_at, shown = seconds, dict[str, float]()
+    next_save, shown = seconds + _CHECKPOINT_SECONDS, dict[str, float]()
 
     def progress() -> float:
         return max(steps / stage.steps, seconds / stage.seconds)
@@ -53,7 +59,7 @@ def fit(
         while progress() < 1:
             started = time.perf_counter()
             stage.reseed(steps)
-            for group, rate in rates:
+            for group, rate in rates if decay else ():
                 group["lr"] = rate * min(1, 0.1 + progress() / _WARM_UP) * (1 + math.cos(math.pi * progress())) / 2
             for name, loss in step(progress()).items():
                 if not math.isfinite(value := float(loss.detach())):
@@ -62,19 +68,20 @@ def fit(
             steps, seconds = steps + 1, seconds + time.perf_counter() - started
             bar.set_postfix(shown, refresh=False)
             bar.update()
-            if progress() >= 1 or seconds - saved_at > _CHECKPOINT_SECONDS:
+            if progress() >= 1 or seconds > next_save:
+                started = time.perf_counter()
                 _save(stage, network, optimizers, steps, seconds)
-                saved_at = seconds
+                next_save = seconds + max(_CHECKPOINT_SECONDS, (time.perf_counter() - started) / _SAVING_SHARE)
     network.eval()
     return {"steps": steps, "seconds": round(seconds, 1)}
 
 
-def descend(optimizer: Optimizer, loss: Tensor) -> None:
+def descend(optimizer: Optimizer, loss: Tensor, max_norm: float = _MAX_GRADIENT_NORM) -> None:
     """One step on the optimizer's own parameters, whatever others the loss depends on."""
     parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
     optimizer.zero_grad()
     loss.backward(inputs=parameters)
-    nn.utils.clip_grad_norm_(parameters, _MAX_GRADIENT_NORM)
+    nn.utils.clip_grad_norm_(parameters, max_norm)
     optimizer.step()
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from cimnli.datasets.split import Split
+from cimnli.errors import CimnliError
 from cimnli.jobs.settings import T, read_settings, validated
 
 _DEFAULT_CONFIG = "cpu"
@@ -33,6 +35,22 @@ class TrainingRequest:
                 value = {name: value}
             table = _merged(table, value)
         return validated(kind, table, "--option: ")
+
+    def training_split(self, model: str) -> tuple[Split, dict[str, Any]]:
+        """The train split, and the beginning of the card, whose `train_size` is how much of it to use."""
+        split = Split(self.data, "train")
+        available = split.counts.instructions
+        train_size = available if self.train_size is None else self.train_size
+        if not 1 <= train_size <= available:
+            raise CimnliError(f"--train-size must be between 1 and {available}, the instructions in {split.folder}.")
+        data = {"seed": split.manifest.seed, "split": "train", "fingerprint": split.fingerprint}
+        card = {"model": model, "data": data, "train_size": train_size, "seed": self.seed, "minutes": self.minutes}
+        return split, card
+
+
+def published_config(built_in: Path) -> dict[str, Any]:
+    """What `--config paper` gives. A model trained with anything else is a reduced one."""
+    return _merged(*(read_settings("config", name, built_in) for name in (_DEFAULT_CONFIG, "paper")))
 
 
 def _merged(base: Any, changes: Any) -> Any:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from cimnli.errors import CimnliError
 from cimnli.jobs.files import sha256, write
+from cimnli.jobs.settings import T, validated
 
 FORMAT_VERSION = 1
 
@@ -53,7 +54,21 @@ def load_weights(path: Path, network: nn.Module, model: str) -> dict[str, Any]:
     if card.get("model") != model or shapes != {name: tensor.shape for name, tensor in tensors.items()}:
         raise other_weights(path, model)
     network.load_state_dict(tensors)
-    return card | {"weights_sha256": sha256(path)}
+    return card | {"weights_sha256": sha256(path), "training_minutes": training_minutes(card)}
+
+
+def stored_config(path: Path, model: str, kind: type[T]) -> T:
+    """The sizes at which to build the networks that the file holds."""
+    card = load_tensors(path)[1]
+    if card.get("model") != model or "config" not in card:
+        raise other_weights(path, model)
+    return validated(kind, card["config"], f"{path}: ")
+
+
+def training_minutes(card: Mapping[str, Any]) -> float:
+    """Spent in its stages, and in those of the weights that it started from."""
+    own = (card.get("seconds", 0) + sum(stage["seconds"] for stage in card.get("stages", {}).values())) / 60
+    return round(own + (training_minutes(card["started_from"]) if "started_from" in card else 0), 2)
 
 
 def other_weights(path: Path, model: str) -> CimnliError:

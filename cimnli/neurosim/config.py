@@ -8,6 +8,7 @@ from pydantic import Field, StrictBool, StrictInt, field_validator
 from cimnli.errors import unknown_name
 from cimnli.jobs.settings import Table
 from cimnli.learning.detector import IMAGE_SIZE
+from cimnli.learning.hyperparameters import Count, Rate, Share, Width
 
 CONFIGS = Path(__file__).parent / "configs"
 # The rows of the paper's Table 20: a stage, and the losses that it goes without.
@@ -20,10 +21,6 @@ ABLATIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "no-change-cycle": {"change": ("cycle",)},
     "no-change-consistency": {"change": ("consistency",)},
 }
-
-Count = Annotated[StrictInt, Field(ge=1, le=100_000_000)]
-Width = Annotated[StrictInt, Field(ge=2, le=2048)]
-Rate = Annotated[float, Field(gt=0, le=1)]
 
 
 class Steps(Table):
@@ -57,7 +54,7 @@ class RendererConfig(Table):
         Annotated[StrictInt, Field(ge=64, le=IMAGE_SIZE[0], multiple_of=2)],
         Annotated[StrictInt, Field(ge=64, le=IMAGE_SIZE[1], multiple_of=2)],
     ]
-    gan_from: Annotated[float, Field(ge=0, le=1)]
+    gan_from: Share
 
 
 class Config(Table):

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 
 from cimnli.datasets.programs import Edit
 from cimnli.datasets.vocabulary import ATTRIBUTE_OF, CONCEPTS, RELATIONS
-from cimnli.jobs.settings import validated
 from cimnli.learning.detector import Detector
-from cimnli.learning.weights import load_tensors, load_weights, other_weights
+from cimnli.learning.request import published_config
+from cimnli.learning.weights import load_weights, stored_config
 from cimnli.neurosim.concepts import ConceptNetwork
-from cimnli.neurosim.config import Config, RendererConfig
+from cimnli.neurosim.config import CONFIGS, Config, RendererConfig
 from cimnli.neurosim.manipulation import AddNetwork, ChangeNetwork, remove
 from cimnli.neurosim.parser.network import InstructionParser, QuestionParser
 from cimnli.neurosim.renderer.network import Renderer
@@ -54,8 +54,7 @@ class Networks(nn.Module):
 
 def load_networks(path: Path, model: str) -> tuple[Networks, dict[str, Any]]:
     """At the sizes that the file's card states, with that card."""
-    card = load_tensors(path)[1]
-    if card.get("model") != model or "config" not in card:
-        raise other_weights(path, model)
-    networks = Networks(validated(Config, card["config"], f"{path}: ").renderer).eval()
-    return networks, load_weights(path, networks, model)
+    networks = Networks(stored_config(path, model, Config).renderer).eval()
+    card = load_weights(path, networks, model)
+    as_published = card["config"] | {"ablation": "none"} == published_config(CONFIGS) and card["minutes"] is None
+    return networks, card | {"reduced": not as_published}

@@ -9,7 +9,6 @@ from typing import Any
 import torch
 from torch import nn
 
-from cimnli.datasets.split import Split
 from cimnli.datasets.weak import weak_examples
 from cimnli.errors import CimnliError
 from cimnli.learning.detector_training import train_detector
@@ -34,20 +33,8 @@ class Course:
         self.request, self.config = request, request.configured(Config, CONFIGS)
         if self.config.ablation != "none" and name != NAME:
             raise CimnliError(f"The ablations are {NAME}'s, not {name}'s. Leave the ablation out.")
-        self.split, self.device = Split(request.data, "train"), choose_device(request.device)
-        available = self.split.counts.instructions
-        self.train_size = available if request.train_size is None else request.train_size
-        if not 1 <= self.train_size <= available:
-            raise CimnliError(
-                f"--train-size must be between 1 and {available}, the instructions in {self.split.folder}."
-            )
-        self.card: dict[str, Any] = {
-            "model": name,
-            "data": {"seed": self.split.manifest.seed, "split": "train", "fingerprint": self.split.fingerprint},
-            "train_size": self.train_size,
-            "seed": request.seed,
-            "minutes": request.minutes,
-        }
+        self.split, self.card = request.training_split(name)
+        self.train_size, self.device = self.card["train_size"], choose_device(request.device)
         self._base: Networks | None = None
         if request.weights:
             self._base, card = load_networks(weights_file(request.weights, NAME), NAME)

@@ -74,11 +74,7 @@ def _losses(networks: Networks, triplet: _Triplet) -> Tensor:
 def _triplets(course: Course, networks: Networks) -> Iterator[_Triplet]:
     """The adds and changes that NeuroSIM can follow. A remove has no network to train."""
     split, features = course.split, CropFeatures(course.device)
-    if split.counts.rendered_targets < course.train_size:
-        raise CimnliError(
-            f"{split.folder} has {split.counts.rendered_targets} target images, not {course.train_size}. "
-            "Run generate-dataset again without --no-targets, or lower --train-size."
-        )
+    split.require_targets(course.train_size)
     window, frame = torch.tensor([_WINDOW, IMAGE_SIZE], device=course.device)
     for instruction in tqdm(split.instructions[: course.train_size], desc="targets", unit="edit", delay=1):
         images = [framed_image(split.image(scene)) for scene in (instruction.source, instruction.target)]

@@ -1,0 +1,11 @@
+"""The kinds of value in a training config, with their limits."""
+
+from typing import Annotated
+
+from pydantic import Field, StrictInt
+
+Count = Annotated[StrictInt, Field(ge=1, le=100_000_000)]
+Width = Annotated[StrictInt, Field(ge=2, le=2048)]
+Rate = Annotated[float, Field(gt=0, le=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0, le=1e6)]  # of a loss
