@@ -29,6 +29,7 @@ TABLES = {
     },
     4: {metric: Cell("test", "all", metric) for metric in ("retrieval_r1", "retrieval_r3")},
 }
+_BUDGET = ("config", "training_minutes")
 _PAPER = Path(__file__).parent / "paper_results.csv"  # as reported in arXiv 2305.14410
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,7 @@ def tables(runs: str | Path | Iterable[str | Path] = "runs", out: str | Path = "
     for number, cells in TABLES.items():
         measured = (_measured_row(splits, cells) for splits in models)
         rows = [*(row for row in measured if row), *_paper_rows(number, cells)]
-        table = pd.DataFrame(rows, columns=["model", "train_size", "origin", *cells, "data", "note"])
+        table = pd.DataFrame(rows, columns=["model", "train_size", "origin", *cells, "data", "note", *_BUDGET])
         made[f"table{number}"] = table.astype({"train_size": "Int64"})
     for name, table in made.items():
         write(Path(out) / f"{name}.csv", table.assign(model=table["model"].map(_as_text)).to_csv(index=False))
@@ -90,6 +91,7 @@ def _measured_row(splits: dict[str, Run], cells: dict[str, Cell]) -> dict[str, A
         return None
     model = next(iter(used.values())).record.model
     row: dict[str, Any] = {"model": model.name, "train_size": model.train_size, "origin": "measured"}
+    row |= _budget(model.card)
     notes = defaultdict(list)
     for column, cell in cells.items():
         run = splits.get(cell.split)
@@ -100,6 +102,15 @@ def _measured_row(splits: dict[str, Run], cells: dict[str, Cell]) -> dict[str, A
     row["data"] = "; ".join(_data(run) for run in used.values())
     row["note"] = "; ".join(f"{', '.join(columns)}: {note}" for note, columns in notes.items())
     return row
+
+
+def _budget(card: dict[str, Any]) -> dict[str, Any]:
+    """A reduced model must not pass for the published one. Anyone may have written the card."""
+    reduced, minutes = card.get("reduced"), card.get("training_minutes")
+    return {
+        "config": ("reduced" if reduced else "published") if isinstance(reduced, bool) else None,
+        "training_minutes": round(minutes, 1) if isinstance(minutes, int | float) else None,
+    }
 
 
 def _notes(run: Run | None, cell: Cell) -> Iterator[str]:
