@@ -17,6 +17,7 @@ _HOMES = {
     "edit": "api",
     "draw_trace": "explanation",
     "train": "api",
+    "Rewritten": "baselines.rewriting",
     "open_run": "eval.runs",
     "compare": "eval.comparison",
     "tables": "leaderboards.tables",

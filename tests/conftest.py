@@ -1,16 +1,19 @@
 import os
 import shutil
+import string
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 from hypothesis import strategies as st
 
 import cimnli
 from cimnli.generation.planning import sample_family
 from cimnli.generation.streams import Streams
+from cimnli.learning.weights import load_tensors
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -72,6 +75,47 @@ def training_data(tmp_path_factory):
         'size = "96x72"\nsplits.train.scenes = 4\nsplits.val.scenes = 2\nsplits.crowded = {scenes = 1, objects = 12}'
     )
     return cimnli.generate_dataset(preset, folder / "data")
+
+
+@pytest.fixture(scope="session")
+def tiny_pipeline(tmp_path_factory):
+    """A real InstructPix2Pix pipeline, tiny and with random weights."""
+    import diffusers
+    from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
+
+    torch.manual_seed(0)
+    letters = string.ascii_lowercase + ".,;"
+    tokens = ["<|startoftext|>", "<|endoftext|>", *letters, *(f"{letter}</w>" for letter in letters)]
+    sizes = {"block_out_channels": (8, 16), "norm_num_groups": 4, "layers_per_block": 1}
+    text = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_hidden_layers": 1}
+    folder = tmp_path_factory.mktemp("pipelines") / "tiny-ip2p"
+    diffusers.StableDiffusionInstructPix2PixPipeline(
+        unet=diffusers.UNet2DConditionModel(
+            in_channels=8,
+            cross_attention_dim=16,
+            attention_head_dim=2,
+            down_block_types=("DownBlock2D", "CrossAttnDownBlock2D"),
+            up_block_types=("CrossAttnUpBlock2D", "UpBlock2D"),
+            **sizes,
+        ),
+        vae=diffusers.AutoencoderKL(
+            down_block_types=["DownEncoderBlock2D"] * 2, up_block_types=["UpDecoderBlock2D"] * 2, **sizes
+        ),
+        text_encoder=CLIPTextModel(CLIPTextConfig(vocab_size=len(tokens), bos_token_id=0, eos_token_id=1, **text)),
+        tokenizer=CLIPTokenizer(vocab={token: i for i, token in enumerate(tokens)}, merges=[], model_max_length=77),
+        scheduler=diffusers.DDIMScheduler(steps_offset=1, clip_sample=False),
+        safety_checker=None,
+        feature_extractor=None,
+        requires_safety_checker=False,
+    ).save_pretrained(folder)
+    return folder
+
+
+def changed(before, after):
+    """The networks in which two weights files differ."""
+    old, new = load_tensors(before)[0], load_tensors(after)[0]
+    assert old.keys() == new.keys()
+    return {name.partition(".")[0] for name in old if not torch.equal(old[name], new[name])}
 
 
 def contents(folder):

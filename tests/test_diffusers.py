@@ -1,45 +1,13 @@
-import string
-
 import pytest
-import torch
 from conftest import contents
 
 import cimnli
 from cimnli import CimnliError
 
 
-@pytest.fixture(scope="module")
-def pipeline(tmp_path_factory):
-    """A real InstructPix2Pix pipeline, tiny and with random weights."""
-    import diffusers
-    from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
-
-    torch.manual_seed(0)
-    letters = string.ascii_lowercase + ".,;"
-    tokens = ["<|startoftext|>", "<|endoftext|>", *letters, *(f"{letter}</w>" for letter in letters)]
-    sizes = {"block_out_channels": (8, 16), "norm_num_groups": 4, "layers_per_block": 1}
-    text = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_hidden_layers": 1}
-    folder = tmp_path_factory.mktemp("pipelines") / "tiny-ip2p"
-    diffusers.StableDiffusionInstructPix2PixPipeline(
-        unet=diffusers.UNet2DConditionModel(
-            in_channels=8,
-            cross_attention_dim=16,
-            attention_head_dim=2,
-            down_block_types=("DownBlock2D", "CrossAttnDownBlock2D"),
-            up_block_types=("CrossAttnUpBlock2D", "UpBlock2D"),
-            **sizes,
-        ),
-        vae=diffusers.AutoencoderKL(
-            down_block_types=["DownEncoderBlock2D"] * 2, up_block_types=["UpDecoderBlock2D"] * 2, **sizes
-        ),
-        text_encoder=CLIPTextModel(CLIPTextConfig(vocab_size=len(tokens), bos_token_id=0, eos_token_id=1, **text)),
-        tokenizer=CLIPTokenizer(vocab={token: i for i, token in enumerate(tokens)}, merges=[], model_max_length=77),
-        scheduler=diffusers.DDIMScheduler(steps_offset=1, clip_sample=False),
-        safety_checker=None,
-        feature_extractor=None,
-        requires_safety_checker=False,
-    ).save_pretrained(folder)
-    return f"diffusers:{folder}"
+@pytest.fixture
+def pipeline(tiny_pipeline):
+    return f"diffusers:{tiny_pipeline}"
 
 
 def test_a_pipeline_is_seeded_for_each_example_and_takes_its_options(pipeline, tiny, tmp_path):

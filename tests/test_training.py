@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
+from conftest import changed
 from PIL import Image
 
 import cimnli
@@ -27,13 +28,6 @@ FEW = {f"steps.{stage}": 4 for stage in Steps.model_fields}
 
 def trained(model, data, out, **options):
     return cimnli.train(model, data, out, device="cpu", options=FEW | options.pop("options", {}), **options)
-
-
-def changed(before, after):
-    """The networks in which two weights files differ."""
-    old, new = load_tensors(before)[0], load_tensors(after)[0]
-    assert old.keys() == new.keys()
-    return {name.partition(".")[0] for name in old if not torch.equal(old[name], new[name])}
 
 
 @pytest.fixture(scope="module")

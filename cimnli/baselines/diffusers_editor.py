@@ -1,7 +1,6 @@
 """Any diffusers pipeline that takes an `image` and a `prompt`: `--model diffusers:REPO_OR_FOLDER`."""
 
 import inspect
-from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -9,16 +8,19 @@ from typing import Any
 import torch
 from PIL.Image import Image
 
+from cimnli.baselines.seeded import SeededEditor
 from cimnli.errors import CimnliError, unknown_name
 from cimnli.learning.device import choose_device
 
 _SET_HERE = {"image", "prompt", "generator", "output_type", "return_dict", "num_images_per_prompt"}
 
 
-class DiffusersEditor:
-    """`dtype`, `revision` and `variant` are for loading. Every other option goes to each call."""
+class UnavailablePipeline(CimnliError):
+    """It is neither on disk nor to be had from the Hub."""
 
-    batch_size = 1  # several pipelines take a list of images as references for one edit
+
+class DiffusersEditor(SeededEditor):
+    """`dtype`, `revision` and `variant` are for loading. Every other option goes to each call."""
 
     def __init__(
         self,
@@ -40,10 +42,10 @@ class DiffusersEditor:
         dtype = dtype or ("bfloat16" if where.type == "cuda" else "float32")
         if dtype not in dtypes:
             raise unknown_name("dtype", dtype, dtypes)
+        loading = {"use_safetensors": True, "revision": revision and str(revision), "variant": variant}  # no pickles
+        folder = weights if Path(weights).is_dir() else _downloaded(weights, loading)
         try:
-            # No pickles. The safety checker would turn some edits into black images.
-            loading = {"use_safetensors": True, "revision": revision and str(revision), "variant": variant}
-            folder = weights if Path(weights).is_dir() else str(DiffusionPipeline.download(weights, **loading))
+            # The safety checker would turn some edits into black images.
             checked = "safety_checker" in DiffusionPipeline.load_config(folder)
             unchecked = {"safety_checker": None, "requires_safety_checker": False} if checked else {}
             self.pipeline = DiffusionPipeline.from_pretrained(folder, dtype=dtypes[dtype], **loading, **unchecked)
@@ -61,16 +63,26 @@ class DiffusersEditor:
         for name in options.keys() - (accepted - _SET_HERE):
             raise unknown_name("option", name, accepted - _SET_HERE | {"dtype", "revision", "variant"})
         self.options = options
-        self.card = {"pipeline": type(self.pipeline).__name__, "dtype": dtype, "diffusers": version("diffusers")}
+        self.card: dict[str, Any] = {"pipeline": type(self.pipeline).__name__, "dtype": dtype}
+        self.card["diffusers"] = version("diffusers")
         if folder != weights:
             self.card["revision"] = Path(folder).name  # the Hub's commit
 
-    def edit_batch(self, images: Sequence[Image], texts: Sequence[str], seeds: Sequence[int]) -> list[Image]:
-        return [self._edit(*example) for example in zip(images, texts, seeds, strict=True)]
+    def edit(self, image: Image, text: str, noise: torch.Generator) -> Image:
+        return self.pipeline(image=image, prompt=text, generator=noise, output_type="pil", **self.options).images[0]
 
-    def _edit(self, image: Image, text: str, seed: int) -> Image:
-        generator = torch.Generator().manual_seed(seed)  # on the CPU, so the noise is the same on any device
-        output = self.pipeline(
-            image=image.convert("RGB"), prompt=text, generator=generator, output_type="pil", **self.options
-        )
-        return output.images[0]
+
+def _downloaded(repo: str, loading: dict[str, Any]) -> str:
+    from diffusers import DiffusionPipeline, logging
+
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # it would say over several lines what the error says in one
+    try:
+        return str(DiffusionPipeline.download(repo, **loading))
+    except (OSError, ValueError) as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        raise UnavailablePipeline(
+            f"Could not load the pipeline {repo} ({cause}). Give a Hub id or a folder of safetensors."
+        ) from None
+    finally:
+        logging.set_verbosity(verbosity)

@@ -15,7 +15,7 @@ from cimnli.datasets.images import SUFFIXES
 from cimnli.datasets.manifest import DEFAULT_FOLDER
 from cimnli.errors import CimnliError
 from cimnli.jobs.files import write
-from cimnli.models import Refusal, Trace
+from cimnli.models import Refusal, Trace, registered_names
 
 Device = Annotated[str | None, Option(help="cpu or cuda: by default the GPU, if there is one.")]
 Weights = Annotated[str | None, Option(metavar="PATH", help="In place of the model's own.")]
@@ -38,14 +38,14 @@ def parse_options(pairs: list[str] | None) -> dict[str, Any]:
 
 
 def train(
-    model: Annotated[str, Argument(help="neurosim, neurosim-e2e, neurosim-plus or inspector.")],
+    model: Annotated[str, Argument(help=f"One of {', '.join(registered_names('trainers'))}.")],
     data: Annotated[Path, Option(help="A dataset with a train split.")] = DEFAULT_FOLDER,
     out: Annotated[Path | None, Option(help="For checkpoints and weights: by default models/MODEL.")] = None,
     train_size: Annotated[int | None, Option(help="Use only the first so many instructions.")] = None,
     minutes: Annotated[float | None, Option(help="Shorten the training steps to fit this time.")] = None,
     device: Device = None,
     seed: int = 0,
-    weights: Annotated[Path | None, Option(help="A trained neurosim to start from.")] = None,
+    weights: Annotated[Path | None, Option(help="A trained neurosim, or an ip2p pipeline, to start from.")] = None,
     config: Annotated[str | None, Option(metavar="cpu|paper|FILE.toml", help="Sizes and schedules.")] = None,
     option: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="One key of the config.")] = None,
 ) -> None:

@@ -1,6 +1,7 @@
 """English for edits and questions. Every relation attaches to the noun just before it."""
 
 from random import Random
+from typing import Any
 
 from cimnli.datasets.programs import Chain, Description, Edit, Program
 from cimnli.datasets.vocabulary import (
@@ -45,6 +46,19 @@ def word_edit(edit: Edit, rng: Random) -> str:
         command=command, Command=_capitalised(command), a=_indefinite(subject), the=f"the {subject}"
     )
     return _capitalised(sentence)
+
+
+class _FirstChoices(Random):
+    def choice(self, options: Any) -> Any:
+        return options[0]
+
+    def random(self) -> float:
+        return 1.0
+
+
+def word_plainly(edit: Edit) -> str:
+    """Always the same sentence: a bare command, with each word's first spelling."""
+    return word_edit(edit, _FirstChoices())
 
 
 def word_question(program: Program, rng: Random) -> str:

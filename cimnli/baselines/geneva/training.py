@@ -1,0 +1,102 @@
+"""`cimnli train geneva`. Beside the triplets, its discriminator learns from the objects' classes."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.optim import Adam
+
+from cimnli.baselines.bert import Bert
+from cimnli.baselines.course import begin
+from cimnli.baselines.geneva.config import CONFIGS, NAME, Config
+from cimnli.baselines.geneva.discriminator import Discriminator
+from cimnli.baselines.geneva.networks import Networks
+from cimnli.baselines.triplets import both_images
+from cimnli.datasets.scenes import Scene
+from cimnli.datasets.split import Split
+from cimnli.datasets.vocabulary import ATTRIBUTES
+from cimnli.learning.loop import descend, fit
+from cimnli.learning.request import TrainingRequest
+
+_AUXILIARY = 5  # the weight of the class losses; the others weigh 1
+_MAX_NORM = 50
+
+
+def train(request: TrainingRequest) -> Path:
+    config = request.configured(Config, CONFIGS)
+    bert = Bert(config.bert)
+    with begin(NAME, request, config, CONFIGS) as course:
+        triplets, device, bert = course.triplets, course.device, bert.to(course.device)
+        read, classes = bert.cached(triplets.scratch), classes_present(triplets.split, config.classes)
+        networks = Networks(config, bert.width).to(device)
+        discriminator = Discriminator(config.widths, len(next(iter(classes.values())))).to(device)
+        of_generator, of_discriminator = _optimizers(config, networks, discriminator)
+
+        def step(progress: float) -> dict[str, Tensor]:
+            batch = triplets.sample(config.batch)
+            source, real = (2 * triplets.pixels(both_images(batch)) - 1).chunk(2)
+            before, after = torch.stack([classes[scene] for scene in both_images(batch)]).to(source).chunk(2)
+            tokens = read([instruction.text for instruction in batch])
+            condition = networks.text(tokens)
+            # As published, only the discriminator teaches the text path. A pixel loss teaches it too.
+            fake, divergence = networks(source, condition if config.pixel else condition.detach())
+            with torch.no_grad():
+                seen = discriminator.encoder(source)
+            change = discriminator.change(fake, seen)
+            pixel, fooled = F.l1_loss(fake, real), -discriminator(change, condition.detach()).mean()
+            named = F.binary_cross_entropy_with_logits(discriminator.classes(change), after)
+            descend(of_generator, fooled + _AUXILIARY * named + divergence + config.pixel * pixel, _MAX_NORM)
+
+            penalty = 1 / config.penalty_share if torch.rand(()) < config.penalty_share else 0
+            images = source, real.detach().requires_grad_(bool(penalty)), fake.detach()
+            judged = _discriminator_loss(discriminator, images, networks.text(tokens), after * (1 - before), penalty)
+            descend(of_discriminator, judged, _MAX_NORM)
+            return {"pixel": pixel, "generator": fooled, "discriminator": judged}
+
+        trained = nn.ModuleList([networks, discriminator])
+        optimizers = [of_generator, of_discriminator]
+        course.spent["gan"] = fit(course.stages["gan"], trained, optimizers, step, decay=config.decay)
+        return course.finish(networks)
+
+
+def classes_present(split: Split, attributes: Sequence[str]) -> Mapping[str, Tensor]:
+    """For each scene [classes]: whether it has an object with that combination of values."""
+    classes = list(product(*(ATTRIBUTES[name].values for name in attributes)))
+
+    def present(scene: Scene) -> Tensor:
+        held = {tuple(thing.attributes[name] for name in attributes) for thing in scene.objects}
+        return torch.tensor([values in held for values in classes])
+
+    return {scene.id: present(scene) for scene in split.read("scenes.jsonl", Scene)}
+
+
+def _discriminator_loss(
+    discriminator: Discriminator, images: Sequence[Tensor], condition: Tensor, added: Tensor, penalty: float
+) -> Tensor:
+    source, real, fake = images
+    seen = discriminator.encoder(source)
+    true, false = discriminator.change(real, seen), discriminator.change(fake, seen)
+    score = discriminator(true, condition)
+    wrong = torch.stack([discriminator(change, condition) for change in (false, true.roll(1, 0))])
+    named = sum(F.binary_cross_entropy_with_logits(discriminator.classes(change), added) for change in (true, false))
+    loss = F.relu(1 - score).mean() + F.relu(1 + wrong).mean() + _AUXILIARY * named
+    if penalty:
+        [gradient] = torch.autograd.grad(score.sum(), real, create_graph=True)
+        loss = loss + penalty * gradient.square().sum((1, 2, 3)).mean()
+    return loss
+
+
+def _optimizers(config: Config, networks: Networks, discriminator: Discriminator) -> tuple[Adam, Adam]:
+    def adam(parts: list[tuple[nn.Module, float]], betas: tuple[float, float]) -> Adam:
+        return Adam([{"params": part.parameters(), "lr": rate} for part, rate in parts], betas=betas)
+
+    rates, text = config.rates, networks.text
+    path = [(text.sentence, rates.sentence), (text.encoder, rates.encoders), (text.turn, rates.turn)]
+    drawing = [(networks.generator, rates.generator), (networks.image, rates.encoders)]
+    return (
+        adam([*drawing, *(path if config.pixel else [])], config.momenta),
+        adam([(discriminator, rates.discriminator), *path], (0.0, 0.9)),
+    )
