@@ -115,7 +115,8 @@ def changed(before, after):
     """The networks in which two weights files differ."""
     old, new = load_tensors(before)[0], load_tensors(after)[0]
     assert old.keys() == new.keys()
-    return {name.partition(".")[0] for name in old if not torch.equal(old[name], new[name])}
+    learned = [name for name in old if not name.endswith(("running_mean", "running_var", "num_batches_tracked"))]
+    return {name.partition(".")[0] for name in learned if not torch.equal(old[name], new[name])}
 
 
 def contents(folder):

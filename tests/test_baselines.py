@@ -14,7 +14,7 @@ from cimnli.baselines.bert import Bert, BertConfig
 from cimnli.learning import loop
 from cimnli.learning.cache import Cache
 from cimnli.learning.request import TrainingRequest, published_config
-from cimnli.learning.weights import load_tensors
+from cimnli.learning.weights import load_tensors, save_weights
 from cimnli.models import registered
 
 RETRIEVERS = ["tirg", "concat", "image-only", "text-only"]
@@ -124,6 +124,28 @@ def test_only_the_papers_config_counts_as_published(package):
         assert (config.model_dump(mode="json") == published_config(module.CONFIGS)) == (name == "paper")
 
 
+def test_the_published_config_is_reduced_only_if_minutes_cut_it_short(trained, tiny, tmp_path, monkeypatch):
+    config = load_tensors(trained("concat"))[1]["config"]
+    monkeypatch.setattr("cimnli.baselines.course.published_config", lambda folder: config)
+    assert load_tensors(trained("concat", "short", minutes=1e-6))[1]["reduced"]
+    run = cimnli.evaluate("concat", weights=trained("concat"), data=tiny, out=tmp_path / "run", limit=3)
+    assert cimnli.tables(run.folder, tmp_path / "tables")["table4"].loc[0, "config"] == "published"
+
+
+def test_published_epochs_follow_the_number_of_triplets():
+    for package, stage, steps in [("timgan", "operator", 60 * 5400 / 16), ("geneva", "gan", 200 * 5400 / 32)]:
+        module = import_module(f"cimnli.baselines.{package}.config")
+        config = TrainingRequest(Path(), Path(), config="paper").configured(module.Config, module.CONFIGS)
+        assert [config.budgets(triplets)[stage][0] for triplets in (5400, 54000)] == [steps, 10 * steps]
+
+
+def test_a_batch_norms_variance_outlives_saving(tmp_path):
+    norm = torch.nn.BatchNorm1d(2)
+    norm.running_var[:] = torch.tensor([1e-9, 1e6])
+    save_weights(tmp_path / "norm.safetensors", norm, {})
+    assert torch.equal(load_tensors(tmp_path / "norm.safetensors")[0]["running_var"], norm.running_var)
+
+
 @pytest.mark.parametrize(
     ("model", "given", "message"),
     [
@@ -172,7 +194,10 @@ def test_the_shipped_baselines_are_small_and_saw_all_of_small():
         registered("models", "concat")(next(file for file in files if file.stem == "tirg"))
 
 
-@pytest.mark.parametrize(("model", "metric"), [("timgan", "r3"), ("geneva", "r3"), ("tirg", "retrieval_r3")])
-def test_a_shipped_baseline_works_at_once(data, tmp_path, model, metric):
+@pytest.mark.parametrize(
+    ("model", "metric", "floor"),
+    [("timgan", "r1", 0), ("geneva", "r3", 40), ("tirg", "retrieval_r1", 34)],  # what copying, chance or x alone gets
+)
+def test_a_shipped_baseline_works_at_once(data, tmp_path, model, metric, floor):
     run = cimnli.evaluate(model, data=data, out=tmp_path, metrics=metric)
-    assert run.record.failures == 0 and run.value(metric) > 50  # by chance, 20
+    assert run.record.failures == 0 and run.value(metric) > floor

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 import torch
@@ -7,7 +8,7 @@ from conftest import contents
 import cimnli
 from cimnli import CimnliError
 from cimnli.baselines.ip2p.model import InstructPix2Pix
-from cimnli.baselines.ip2p.training import denoising_loss
+from cimnli.baselines.ip2p.training import _PUBLISHED_PARAMETERS, denoising_loss
 from cimnli.learning.backbones import to_image, to_tensor
 
 RECIPE = {"size": [32, 24], "steps": 30, "batch": 2, "rate": 3e-3}
@@ -37,15 +38,35 @@ def test_fine_tuning_lowers_the_loss_and_changes_the_unet_alone(tiny_pipeline, t
         assert all(map(torch.equal, getattr(before, part).parameters(), getattr(after, part).parameters()))
 
 
-def test_a_tuned_pipeline_is_evaluated_at_its_own_size_with_its_record(tuned, data, tmp_path):
+def test_a_tuned_pipeline_is_evaluated_with_its_record(tuned, data, tmp_path):
     options = {"num_inference_steps": 2}
     given = {"weights": tuned.parent, "options": options, "data": data, "metrics": "l1", "limit": 2}
     plain, hybrid = (cimnli.evaluate(name, out=tmp_path / name, **given) for name in ("ip2p", "ip2p-ns"))
     for run in (plain, hybrid):
         card = run.record.model.card
-        assert (run.record.failures, run.record.model.train_size, card["reduced"]) == (0, 12, True)
+        assert (run.record.failures, card["reduced"]) == (0, True)
         assert card["config"]["size"] == [32, 24] and card["weights_sha256"] != card["started_from"]["weights_sha256"]
+    assert (plain.record.model.train_size, hybrid.record.model.train_size) == (12, 5400)
     assert contents(plain.folder / "predictions") != contents(hybrid.folder / "predictions")
+
+
+def test_a_tuned_pipeline_edits_at_its_own_size(tuned, split):
+    model, shapes = InstructPix2Pix(tuned, num_inference_steps=1), []
+    model.pipeline.unet.register_forward_pre_hook(lambda _, given: shapes.append(given[0].shape[2:]))
+    assert model(split.image("test_000000"), "add").size == (320, 240) and shapes == [(12, 16)]
+
+
+def test_an_ended_run_is_not_trained_again(tiny_pipeline, training_data, tuned):
+    shutil.rmtree(tuned.parent / "checkpoints")
+    assert cimnli.train("ip2p", training_data, tuned.parent, weights=tiny_pipeline, options=RECIPE) == tuned
+    assert not (tuned.parent / "checkpoints").exists()
+
+
+def test_the_published_size_is_stable_diffusions():
+    from diffusers import UNet2DConditionModel
+
+    with torch.device("meta"):
+        assert UNet2DConditionModel(in_channels=8, cross_attention_dim=768).num_parameters() == _PUBLISHED_PARAMETERS
 
 
 def test_training_feeds_the_unet_what_the_pipeline_does_and_drops_each_input(tiny_pipeline, pixels):

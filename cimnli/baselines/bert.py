@@ -1,7 +1,7 @@
 """BERT's token features, for TIM-GAN and GeNeVA."""
 
 from collections.abc import Callable, Sequence
-from typing import IO, Annotated, NamedTuple
+from typing import IO, Annotated, Any, NamedTuple
 
 import torch
 from pydantic import Field, StrictInt
@@ -41,7 +41,7 @@ class Bert(nn.Module):
         logging.set_verbosity_error()  # it would list every layer that is left out
         try:
             with torch.random.fork_rng(devices=[]):
-                self.network, loading = BertModel.from_pretrained(
+                loaded: Any = BertModel.from_pretrained(
                     config.name,
                     num_hidden_layers=config.layers,
                     add_pooling_layer=False,
@@ -55,6 +55,7 @@ class Bert(nn.Module):
             ) from None
         finally:
             logging.set_verbosity(verbosity)
+        self.network, loading = loaded
         if loading["missing_keys"]:  # they would be random, and other at each loading
             raise CimnliError(f"{config.name} is not a BERT of {config.layers} layers. Check the config's [bert].")
         self.width: int = self.network.config.hidden_size

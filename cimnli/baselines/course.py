@@ -24,7 +24,7 @@ class Config(Protocol):
     @property
     def size(self) -> Size: ...  # to which images are stretched
 
-    def budgets(self) -> Mapping[str, tuple[int, float]]: ...  # each stage's steps, and its share of --minutes
+    def budgets(self, triplets: int) -> Mapping[str, tuple[int, float]]: ...  # steps, and a share of --minutes
 
     def model_dump(self, *, mode: Any) -> dict[str, Any]: ...
 
@@ -61,7 +61,7 @@ def begin(name: str, request: TrainingRequest, config: Config, configs: Path, ba
     (split, recipe), device = request.training_split(name), choose_device(request.device)
     split.require_targets(recipe["train_size"])
     recipe |= {"config": config.model_dump(mode="json")} | ({} if base is None else {"started_from": base})
-    stages = plan_stages(request.out, config.budgets(), request.minutes, request.seed)
+    stages = plan_stages(request.out, config.budgets(recipe["train_size"]), request.minutes, request.seed)
     with workspace(request.out, recipe), TemporaryFile(dir=request.out) as scratch:
         triplets = Triplets(split, recipe["train_size"], config.size, device, scratch)
         torch.manual_seed(request.seed)

@@ -73,7 +73,8 @@ class DiffusersEditor(SeededEditor):
 
 
 def _downloaded(repo: str, loading: dict[str, Any]) -> str:
-    from diffusers import DiffusionPipeline, logging
+    from diffusers import DiffusionPipeline
+    from diffusers.utils import logging
 
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # it would say over several lines what the error says in one

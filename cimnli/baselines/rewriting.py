@@ -7,11 +7,12 @@ from typing import Any
 
 from PIL.Image import Image
 
+from cimnli.datasets import wording
 from cimnli.datasets.programs import Chain
-from cimnli.datasets.wording import word_plainly
 from cimnli.errors import CimnliError
 from cimnli.eval.identity import card_of, model_identity
 from cimnli.eval.loading import ModelSpec, load_model
+from cimnli.jobs.files import sha256
 from cimnli.models import BatchEditor, Refusal
 from cimnli.neurosim.following import follow, understand
 from cimnli.neurosim.model import NeuroSIM
@@ -26,7 +27,7 @@ def rewrite(reasoner: NeuroSIM, image: Image, text: str) -> str:
         name = tuple(facts.attributes[follow(edit, image, boxes, facts).selected].values())
     except Refusal:
         return text
-    return word_plainly(replace(edit, chain=Chain((name,)))) if len(facts.matching(name)) == 1 else text
+    return wording.word_plainly(replace(edit, chain=Chain((name,)))) if len(facts.matching(name)) == 1 else text
 
 
 class Rewritten:
@@ -57,7 +58,8 @@ class Rewritten:
             raise CimnliError(f"{editor} is not an editor. Choose one that makes images.")
         self.reasoner: NeuroSIM = loaded("neurosim", neurosim, {})
         self.batch_size = getattr(self.editor, "batch_size", 8) if isinstance(self.editor, BatchEditor) else 1
-        self.card = card_of(self.editor) | {"rewriter": self.reasoner.card, "parts": identities}
+        identities += [sha256(Path(wording.__file__).with_name(file)) for file in ("wording.py", "vocabulary.toml")]
+        self.card = _joint_card(card_of(self.editor), self.reasoner.card) | {"parts": identities}
 
     def __call__(self, image: Image, text: str) -> Image:
         [result] = self.edit_batch([image], [text], [0])
@@ -72,6 +74,15 @@ class Rewritten:
         if isinstance(self.editor, BatchEditor):
             return self.editor.edit_batch(images, direct, seeds)
         return list(map(self.editor, images, direct))
+
+
+def _joint_card(editor: dict[str, Any], rewriter: dict[str, Any]) -> dict[str, Any]:
+    """What the editor's card leaves unsaid stays so. A hybrid is never zero-shot, since NeuroSIM was trained."""
+    card = editor | {"rewriter": rewriter}
+    for key, join in (("train_size", max), ("training_minutes", sum)):
+        if isinstance(editor.get(key), int | float):
+            card[key] = join([editor[key], rewriter[key]])
+    return card | ({"reduced": True} if rewriter["reduced"] else {})
 
 
 def timgan_ns(weights: str | None = None, device: str | None = None, neurosim: str | None = None) -> Rewritten:

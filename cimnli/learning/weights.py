@@ -45,7 +45,9 @@ def weights_file(given: str | Path, model: str) -> Path:
 def save_weights(path: Path, network: nn.Module, card: Mapping[str, Any]) -> None:
     """In half precision. The card says which model they are for, and what they were trained on."""
     state = network.state_dict()
-    save_tensors(path, {name: t.half() if t.is_floating_point() else t for name, t in state.items()}, card)
+    # Not the variances of batch norms, which would overflow or vanish.
+    halved = {name: t.half() for name, t in state.items() if t.is_floating_point() and not name.endswith("running_var")}
+    save_tensors(path, state | halved, card)
 
 
 def load_weights(path: Path, network: nn.Module, model: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from cimnli.baselines.bert import BertConfig
 from cimnli.datasets.vocabulary import ATTRIBUTES
 from cimnli.errors import unknown_name
 from cimnli.jobs.settings import Table
-from cimnli.learning.hyperparameters import Count, Rate, Weight, Width
+from cimnli.learning.hyperparameters import Count, Rate, Weight, Width, bounded_steps
 
 NAME = "geneva"
 CONFIGS = Path(__file__).parent / "configs"
@@ -39,6 +39,7 @@ class Rates(Table):
 class Config(Table):
     size: tuple[Side, Side]
     steps: Count
+    epochs: Count | None = None
     batch: Width
     pixel: Weight
     penalty_share: Rate
@@ -57,5 +58,5 @@ class Config(Table):
                 raise unknown_name("attribute", name, ATTRIBUTES)
         return tuple(name.lower() for name in given)
 
-    def budgets(self) -> dict[str, tuple[int, float]]:
-        return {"gan": (self.steps, 1)}
+    def budgets(self, triplets: int) -> dict[str, tuple[int, float]]:
+        return {"gan": (bounded_steps(self.steps, self.epochs, triplets, self.batch), 1)}

@@ -23,5 +23,5 @@ class Config(Table):
     rate: Rate
     dropout: Annotated[float, Field(ge=0, le=1 / 3)]
 
-    def budgets(self) -> dict[str, tuple[int, float]]:
+    def budgets(self, triplets: int) -> dict[str, tuple[int, float]]:
         return {"unet": (self.steps, 1)}

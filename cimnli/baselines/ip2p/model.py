@@ -25,14 +25,14 @@ class InstructPix2Pix(DiffusersEditor):
         given = Path(weights or PUBLISHED)
         folder = given / NAME if (given / NAME / CARD).is_file() else given  # the folder that training was given
         try:
-            super().__init__(folder.as_posix(), device, **options)
+            super().__init__(folder.as_posix(), device, **{"dtype": "float32"} | options)  # as it was trained
         except UnavailablePipeline:
             if given != Path(PUBLISHED):
                 raise
             raise CimnliError(
                 f"Could not download {PUBLISHED}. Where huggingface.co can be reached, run "
                 f'`hf download {PUBLISHED} --local-dir ip2p --exclude "instruct-pix2pix-*" --exclude "*.bin"`, '
-                "and give --weights ip2p."
+                "and give --weights ip2p (to `evaluate`, with --train-size 0)."
             ) from None
         if self.card["pipeline"] != _PIPELINE:
             raise CimnliError(f"{given} is a {self.card['pipeline']}, not {NAME}. Try --model diffusers:{given}.")

@@ -19,13 +19,17 @@ from cimnli.learning.loop import fit
 from cimnli.learning.request import TrainingRequest
 from cimnli.learning.weights import FORMAT_VERSION
 
+_PUBLISHED_PARAMETERS = 859_532_484  # Stable Diffusion 1's UNet with eight input channels
+
 
 def train(request: TrainingRequest) -> Path:
     """Returns the folder of a whole pipeline, which diffusers loads as it is."""
     config = request.configured(Config, CONFIGS)
-    base = InstructPix2Pix(request.weights, request.device, dtype="float32")
+    base = InstructPix2Pix(request.weights, request.device)
     pipeline, origin = base.pipeline, {key: value for key, value in base.card.items() if key != "diffusers"}
     with begin(NAME, request, config, CONFIGS, origin) as course:
+        if (folder := request.out / NAME).exists():  # it appears only whole, so this run has ended
+            return folder
         optimizer = torch.optim.AdamW(pipeline.unet.parameters(), config.rate, weight_decay=0.01)
 
         def step(progress: float) -> dict[str, Tensor]:
@@ -42,15 +46,14 @@ def train(request: TrainingRequest) -> Path:
             return {"noise": torch.stack(losses).mean()}
 
         course.spent["unet"] = fit(course.stages["unet"], pipeline.unet, [optimizer], step, decay=False)
-        folder, partial = request.out / NAME, request.out / f".{NAME}.partial"
-        if not folder.exists():  # it appears whole, and the same recipe would only write it again
-            shutil.rmtree(partial, ignore_errors=True)
-            pipeline.save_pretrained(partial)
-            card = course.card() | {"format_version": FORMAT_VERSION}
-            card["train_size"] = max(card["train_size"], origin.get("train_size", 0))
-            write(partial / CARD, json.dumps(card, indent=2) + "\n")
-            partial.rename(folder)
-        return folder
+        card = course.card() | {"format_version": FORMAT_VERSION}
+        card["train_size"] = max(card["train_size"], origin.get("train_size", 0))
+        card["reduced"] |= pipeline.unet.num_parameters() != _PUBLISHED_PARAMETERS
+        partial = request.out / f".{NAME}.partial"
+        shutil.rmtree(partial, ignore_errors=True)
+        pipeline.save_pretrained(partial)
+        write(partial / CARD, json.dumps(card, indent=2) + "\n")
+        return partial.rename(folder)
 
 
 def denoising_loss(pipeline: Any, source: Tensor, texts: Sequence[str], target: Tensor, dropout: float) -> Tensor:

@@ -27,5 +27,5 @@ class Config(Table):
     steps: Count
     batch: Annotated[StrictInt, Field(ge=4, le=2048, multiple_of=2)]
 
-    def budgets(self) -> dict[str, tuple[int, float]]:
+    def budgets(self, triplets: int) -> dict[str, tuple[int, float]]:
         return {"retrieval": (self.steps, 1)}

@@ -1,5 +1,6 @@
 """`cimnli train tirg`, `concat`, `image-only` and `text-only`: one recipe, so that only the composition differs."""
 
+import math
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
@@ -44,7 +45,7 @@ def train(name: str, request: TrainingRequest) -> Path:
             sources, targets = networks.image(maps)[[scenes[scene] for scene in both_images(batch)]].chunk(2)
             queries, targets = networks.query(sources, [i.text for i in batch]), networks.scaled(targets)
             loss = triplet_loss(queries, targets) if config.loss == "triplet" else softmax_loss(queries, targets)
-            descend(optimizer, loss)
+            descend(optimizer, loss, max_norm=math.inf)
             return {config.loss: loss}
 
         course.spent["retrieval"] = fit(course.stages["retrieval"], networks, [optimizer], step, decay=config.decay)

@@ -7,7 +7,7 @@ from pydantic import Field, StrictBool, StrictInt, model_validator
 
 from cimnli.baselines.bert import BertConfig
 from cimnli.jobs.settings import Table
-from cimnli.learning.hyperparameters import Count, Rate, Share, Weight, Width
+from cimnli.learning.hyperparameters import Count, Rate, Share, Weight, Width, bounded_steps
 
 NAME = "timgan"
 CONFIGS = Path(__file__).parent / "configs"
@@ -26,8 +26,12 @@ class Widths(Table):
 
 class Schedule(Table):
     steps: Count
+    epochs: Count | None = None
     batch: Width
     rate: Rate
+
+    def length(self, triplets: int) -> int:
+        return bounded_steps(self.steps, self.epochs, triplets, self.batch)
 
 
 class Config(Table):
@@ -57,5 +61,8 @@ class Config(Table):
             raise ValueError("instance norm needs the whole frame, so the window must equal the size")
         return self
 
-    def budgets(self) -> dict[str, tuple[int, float]]:
-        return {"autoencoder": (self.autoencoder.steps, 0.17), "operator": (self.operator.steps, 0.83)}
+    def budgets(self, triplets: int) -> dict[str, tuple[int, float]]:
+        return {
+            "autoencoder": (self.autoencoder.length(triplets), 0.17),
+            "operator": (self.operator.length(triplets), 0.83),
+        }
