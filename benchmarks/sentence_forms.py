@@ -20,7 +20,7 @@ from cimnli.datasets.weak import WeakExample
 from cimnli.learning.loop import Stage
 from cimnli.neurosim.parser.lexicon import read
 from cimnli.neurosim.parser.network import InstructionParser
-from cimnli.neurosim.training.parser import train_parser
+from cimnli.neurosim.training.parser import lessons_of, train_parser
 
 
 def worded(pattern, operations=("add", "remove", "change")):
@@ -59,7 +59,9 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             examples = [WeakExample(None, None, None, [], each) for each in texts.values()]
             train_parser(
-                Stage("parser", Path(folder), 600), parser, examples, [Facts.of(train.scenes[s]) for s in texts]
+                Stage("parser", Path(folder), 600),
+                parser,
+                lessons_of(examples, [Facts.of(train.scenes[s]) for s in texts]),
             )
         asked = [instruction for instruction in test.instructions if has_form(instruction)]
         counts = Counter(outcome(parser.parse, instruction) for instruction in asked)

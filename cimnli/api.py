@@ -10,7 +10,7 @@ from PIL import Image
 from cimnli.datasets.images import read_image
 from cimnli.datasets.manifest import DEFAULT_FOLDER, MANIFEST
 from cimnli.datasets.split import Split
-from cimnli.errors import CimnliError
+from cimnli.errors import CimnliError, unknown_name
 from cimnli.learning.request import TrainingRequest
 from cimnli.models import BatchEditor, Explainer, Refusal, Trace, registered
 
@@ -37,6 +37,7 @@ def evaluate(
     name: str | None = None,
     version: str | None = None,
     train_size: int | None = None,
+    supervision: str | None = None,
     scheduler: str | None = None,
     inception_weights: str | Path | None = None,
 ) -> "Run":
@@ -47,6 +48,7 @@ def evaluate(
     """
     from cimnli.eval.harness import run_evaluation
     from cimnli.eval.loading import ModelSpec
+    from cimnli.eval.runs import SUPERVISIONS
     from cimnli.eval.scoring import choose_metrics
 
     if (model is None) == (predictions is None):
@@ -57,6 +59,8 @@ def evaluate(
         raise CimnliError("--weights and --option are for a model given by name. Leave them out.")
     if inception_weights is not None and not Path(inception_weights).is_file():
         raise CimnliError(f"There is no file {inception_weights}. Check --inception-weights.")
+    if supervision is not None and supervision.lower() not in SUPERVISIONS:
+        raise unknown_name("supervision", supervision, SUPERVISIONS)
     chosen = choose_metrics(metrics)
     return run_evaluation(
         model if predictions is None else Path(predictions),
@@ -70,6 +74,7 @@ def evaluate(
         name=name,
         version=version,
         train_size=train_size,
+        supervision=supervision and supervision.lower(),
         scheduler=scheduler,
         inception_weights=None if inception_weights is None else Path(inception_weights),
     )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from cimnli.datasets.images import read_image
+from cimnli.datasets.vocabulary import NEAREST, SHARED
 from cimnli.errors import CimnliError
 from cimnli.models import SeenObject, Trace
 
@@ -63,7 +64,7 @@ def _panels(trace: Trace) -> Iterator[_Panel]:
             words.append(f"{node.function}({', '.join(node.value_inputs)})")
         if left is None:
             return
-        if node.function == "relate":
-            context = marks(left, _SEEN) + context
+        if node.function in ("relate", NEAREST, *SHARED):
+            context = marks(chosen if node.function == NEAREST else left, _SEEN) + context
         chosen = left
     yield _Panel(" > ".join(words), [], edited=True)

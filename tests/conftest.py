@@ -57,6 +57,11 @@ def split(data):
 
 
 @pytest.fixture(scope="session")
+def hard_data(tmp_path_factory):
+    return cimnli.generate_dataset(out=tmp_path_factory.mktemp("hard"), seed=7, splits="hard", scenes=3)
+
+
+@pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     """What an undisturbed run with one worker makes. Don't change it: take `tiny_copy`."""
     return cimnli.generate_dataset(out=tmp_path_factory.mktemp("tiny"), scenes=12, workers=1, **TINY)

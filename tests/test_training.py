@@ -10,14 +10,22 @@ from PIL import Image
 
 import cimnli
 from cimnli import CimnliError
-from cimnli.datasets.manifest import RECORD_FILES, fingerprint, read_manifest
+from cimnli.datasets.manifest import (
+    CHECKSUMS,
+    HARD_FILES,
+    RECORD_FILES,
+    fingerprint,
+    format_checksums,
+    read_checksums,
+    read_manifest,
+)
 from cimnli.eval.inspector import training as inspector_training
 from cimnli.eval.inspector.network import Inspector, inspector_network
 from cimnli.jobs.files import sha256
 from cimnli.learning import loop
 from cimnli.learning.framing import framed_boxes, framed_image, unframed_boxes
 from cimnli.learning.request import TrainingRequest
-from cimnli.learning.weights import load_tensors
+from cimnli.learning.weights import load_tensors, save_tensors
 from cimnli.neurosim.config import ABLATIONS, CONFIGS, Config, Steps
 from cimnli.neurosim.model import NeuroSIM, NeuroSIME2E
 from cimnli.neurosim.networks import SHIPPED, Networks
@@ -69,7 +77,12 @@ def test_labels_targets_and_programs_never_reach_the_weak_models(weights, plus_w
         questions = [question | {"program": []} for question in questions]
         for file, records in zip(RECORD_FILES, (scenes, instructions, questions), strict=True):
             (folder / file).write_text("".join(json.dumps(record) + "\n" for record in records))
-        hashes = {file: sha256(folder / file) for file in RECORD_FILES}
+        for file in HARD_FILES:
+            records = [json.loads(line) | {"program": []} for line in (folder / file).open()]
+            (folder / file).write_text("".join(json.dumps(record) + "\n" for record in records))
+        hashes = read_checksums(folder) | {file: sha256(folder / file) for file in (*RECORD_FILES, *HARD_FILES)}
+        (folder / CHECKSUMS).write_text(format_checksums(hashes))
+        manifest.splits[name].contents.checksums = sha256(folder / CHECKSUMS)
         manifest.splits[name].contents.fingerprint = fingerprint(manifest.settings, hashes)
     (data / "manifest.json").write_text(manifest.model_dump_json())
     narrow = trained("neurosim", data, tmp_path / "out")
@@ -82,12 +95,27 @@ def test_neurosim_plus_takes_its_reasoning_from_neurosim_or_learns_the_same(
     weights, plus_weights, training_data, tmp_path
 ):
     alone = NeuroSIMPlus(trained("neurosim-plus", training_data, tmp_path))
-    assert list(alone.card["stages"]) == ["detector", "concepts", "parser", "ground", "objects", "floor"]
+    assert list(alone.card["stages"]) == [
+"detector", "concepts", "parser", "ground", "objects", "floor", "hard_relations", "hard_parser"
+]  # fmt: skip
     taught = NeuroSIMPlus(plus_weights)
     assert taught.card["started_from"]["weights_sha256"] == sha256(weights)
-    for part in ("detector", "parser"):
-        ours, theirs = (getattr(model.networks, part).state_dict() for model in (alone, taught))
-        assert all(torch.equal(ours[name], theirs[name]) for name in ours)
+    assert "detector" not in changed(plus_weights, tmp_path / plus_weights.name)
+
+
+def test_from_its_own_weights_neurosim_plus_learns_only_the_hard_relations(plus_weights, training_data, tmp_path):
+    again = trained("neurosim-plus", training_data, tmp_path, weights=plus_weights.parent, seed=1)
+    assert changed(plus_weights, again) == {"hard", "parser"}
+
+
+def test_weights_without_the_hard_relations_open_and_refuse_them(split, tmp_path):
+    tensors, card = load_tensors(Path(cimnli.__file__).parent / "neurosim/plus/neurosim-plus.safetensors")
+    del card["trained_for_hard"], card["config"]["steps"]["hard_relations"], card["config"]["steps"]["hard_parser"]
+    save_tensors(tmp_path / "plain", {name: t for name, t in tensors.items() if not name.startswith("hard.")}, card)
+    model, instruction = NeuroSIMPlus(tmp_path / "plain"), split.instructions[1]
+    assert model.explain(split.image(instruction.source), instruction.text).program == instruction.program
+    with pytest.raises(cimnli.Refusal, match="not trained for"):
+        model(split.image(instruction.source), "Remove the cube nearest to the ball.")
 
 
 def test_each_ablation_of_table_20_changes_its_own_network_alone(weights, training_data, tmp_path):
@@ -96,16 +124,8 @@ def test_each_ablation_of_table_20_changes_its_own_network_alone(weights, traini
     whole = trained("neurosim", training_data, tmp_path / "none", weights=weights)
     assert changed(weights, whole) <= {"change", "add"}
     for name in set(ABLATIONS) - {"none"}:
-        shutil.copytree(whole.parent / "features", (out := tmp_path / name) / "features")
-        (out / "training.json").write_text(json.dumps(recipe_with(whole.parent, name)))
-        ablated = trained("neurosim", training_data, out, weights=weights, options={"ablation": name})
+        ablated = trained("neurosim", training_data, tmp_path / name, weights=weights, options={"ablation": name})
         assert changed(whole, ablated) == {name.split("-")[1]}, name
-
-
-def recipe_with(folder, ablation):
-    """So that the ablations can share one extraction of features."""
-    recipe = json.loads((folder / "training.json").read_text())
-    return recipe | {"config": recipe["config"] | {"ablation": ablation}}
 
 
 def test_e2e_fine_tunes_only_the_manipulation_and_needs_targets(tmp_path):

@@ -82,6 +82,8 @@ def _joint_card(editor: dict[str, Any], rewriter: dict[str, Any]) -> dict[str, A
     for key, join in (("train_size", max), ("training_minutes", sum)):
         if isinstance(editor.get(key), int | float):
             card[key] = join([editor[key], rewriter[key]])
+    if editor.get("train_size") == 0:
+        card["supervision"] = rewriter["supervision"]
     return card | ({"reduced": True} if rewriter["reduced"] else {})
 
 

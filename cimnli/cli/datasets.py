@@ -68,6 +68,9 @@ def check(
         print(*report.faults[:_FAULTS_SHOWN], sep="\n")
         raise CimnliError(f"{data} has {len(report.faults)} faults. The first: {report.faults[0]}")
     print(report.tables["statistics"].to_string(index=False))
+    if len(shortcuts := report.tables["shortcuts"]):
+        best = ", ".join(f"{row.split} {row.best:.1f}%" for row in shortcuts.query("chain_hops == 'all'").itertuples())
+        print(f"\nThe best score of a solver that ignores a chain's first description: {best}")
     print(f"\nNo faults. The card, balance and shortcuts are in {report.folder}")
 
 

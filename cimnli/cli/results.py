@@ -24,7 +24,7 @@ def evaluate(
     weights: Weights = None,
     option: Options = None,
     data: Annotated[Path | None, Option(help="By default data/cim-nli, which is generated if need be.")] = None,
-    split: Annotated[str, Option(help="test, large, or another of the dataset's.")] = "test",
+    split: Annotated[str, Option(help="test, large, hard, or another of the dataset's.")] = "test",
     out: Annotated[Path | None, Option(help="The run's folder: by default runs/MODEL-SPLIT.")] = None,
     metrics: Annotated[str | None, Option(help="Only these, as in success,r1,fid.")] = None,
     limit: Annotated[int | None, Option(help="Only the first so many instructions.")] = None,
@@ -34,6 +34,7 @@ def evaluate(
     name: Annotated[str | None, Option(help="The model's name in reports and tables.")] = None,
     model_version: Annotated[str | None, Option(help="Any text. Change it to have the model predict afresh.")] = None,
     train_size: Annotated[int | None, Option(help="The triplets that it was trained on, for the tables.")] = None,
+    supervision: Annotated[str | None, Option(help="zero-shot, weak or supervised, for the leaderboard.")] = None,
     scheduler: Scheduler = None,
     inception_weights: Annotated[
         Path | None, Option(help="pytorch-fid's weights file, if it can't be downloaded.")
@@ -56,6 +57,7 @@ def evaluate(
         name=name,
         version=model_version,
         train_size=train_size,
+        supervision=supervision,
         scheduler=scheduler,
         inception_weights=inception_weights,
     )

@@ -1,13 +1,14 @@
 """Runs a symbolic program on a scene's true attributes and relations."""
 
+import math
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cimnli.datasets.programs import Description, Node
+from cimnli.datasets.programs import Chain, Description, Node
 from cimnli.datasets.scenes import Scene, Solid, relationships_of
-from cimnli.datasets.vocabulary import ATTRIBUTES
+from cimnli.datasets.vocabulary import ATTRIBUTES, NEAREST, SHARED
 
 
 class ProgramError(ValueError):
@@ -20,21 +21,47 @@ class Facts:
 
     attributes: Sequence[Mapping[str, str]]
     relationships: Mapping[str, Sequence[Sequence[int]]]
+    places: Sequence[Sequence[float]] = ()  # on the ground, for `nearest`
 
     @classmethod
     def of(cls, scene: Scene | Mapping[str, Any]) -> "Facts":
         """From one of our scenes, or from a scene of a CLEVR file."""
         if isinstance(scene, Scene):
-            return cls([thing.attributes for thing in scene.objects], scene.relationships)
-        return cls([{name: thing[name] for name in ATTRIBUTES} for thing in scene["objects"]], scene["relationships"])
+            return cls([thing.attributes for thing in scene.objects], scene.relationships, _places(scene.objects))
+        attributes = [{name: thing[name] for name in ATTRIBUTES} for thing in scene["objects"]]
+        return cls(attributes, scene["relationships"], [thing.get("3d_coords", ())[:2] for thing in scene["objects"]])
 
     @classmethod
     def of_solids(cls, solids: Sequence[Solid]) -> "Facts":
-        return cls([solid.attributes for solid in solids], relationships_of(solids))
+        return cls([solid.attributes for solid in solids], relationships_of(solids), _places(solids))
 
     def matching(self, description: Description) -> list[int]:
         wanted = set(description)
         return [i for i, thing in enumerate(self.attributes) if wanted.issubset(thing.values())]
+
+    def reached(self, relation: str, anchor: int, candidates: Iterable[int]) -> list[int]:
+        """Those of the candidates that stand in the relation to the anchor. It is never among them."""
+        others = [i for i in candidates if i != anchor]
+        if relation == NEAREST:
+            distances = [math.dist(self.places[anchor], self.places[i]) for i in others]
+            least = min(distances, default=0)
+            return [i for i, distance in zip(others, distances, strict=True) if distance == least]
+        if name := SHARED.get(relation):
+            return [i for i in others if self.attributes[i][name] == self.attributes[anchor][name]]
+        return [i for i in others if i in self.relationships[relation][anchor]]
+
+    def end_from(self, start: int, chain: Chain) -> int | None:
+        """With `start` in place of the first description. None if a hop selects no single object."""
+        for relation, description in zip(chain.relations, chain.descriptions[1:], strict=True):
+            found = self.reached(relation, start, self.matching(description))
+            if len(found) != 1:
+                return None
+            [start] = found
+        return start
+
+
+def _places(solids: Sequence[Solid]) -> list[tuple[float, ...]]:
+    return [solid.position[:2] for solid in solids]
 
 
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
@@ -86,7 +113,9 @@ def _apply(node: Node, inputs: list[Any], facts: Facts) -> Any:
         case ["query", name] if name in ATTRIBUTES:
             return things[inputs[0]][name]
         case ["same", name] if name in ATTRIBUTES:
-            return [i for i, thing in enumerate(things) if i != inputs[0] and thing[name] == things[inputs[0]][name]]
+            return facts.reached(node.function, operator.index(inputs[0]), range(len(things)))
+        case ["nearest"]:
+            return facts.reached(NEAREST, operator.index(inputs[1]), inputs[0])
         case ["add"] | ["remove"]:
             return operator.index(inputs[0])
         case ["change", name] if name in ATTRIBUTES:

@@ -96,20 +96,23 @@ def _write_clevr(split: Split, folder: Path) -> None:
             if scene.id in indices:
                 yield {"split": split.name, "image_index": indices[scene.id], **scene.model_dump(exclude_none=True)}
 
-    questions = (
-        {
-            "split": split.name,
-            "question_index": index,
-            "image_index": sources[question.scene],
-            "image_filename": f"{question.scene}.png",
-            "question": question.text,
-            **question.model_dump(include={"answer", "program"}),
-        }
-        for index, question in enumerate(split.read("questions.jsonl", Question))
-    )
+    def questions(asked: Iterable[Question]) -> Iterator[dict[str, Any]]:
+        for index, question in enumerate(asked):
+            yield {
+                "split": split.name,
+                "question_index": index,
+                "image_index": sources[question.scene],
+                "image_filename": f"{question.scene}.png",
+                "question": question.text,
+                **question.model_dump(include={"answer", "program"}),
+            }
+
     _write_list(folder / f"{split.name}_scenes.json", split, "scenes", scenes(sources))
     _write_list(folder / f"{split.name}_target_scenes.json", split, "scenes", scenes(targets))
-    _write_list(folder / f"{split.name}_questions.json", split, "questions", questions)
+    asked = {"questions": split.read("questions.jsonl", Question)}
+    asked |= {"hard_questions": split.hard_questions()} if split.teaches_hard else {}  # CLEVR's tools have no `nearest`
+    for name, records in asked.items():
+        _write_list(folder / f"{split.name}_{name}.json", split, "questions", questions(records))
 
 
 def _write_list(path: Path, split: Split, key: str, records: Iterable[dict[str, Any]]) -> None:

@@ -16,6 +16,8 @@ DEFAULT_FOLDER = Path("data/cim-nli")
 MANIFEST = "manifest.json"
 CHECKSUMS = "checksums.sha256"
 RECORD_FILES = ("scenes.jsonl", "instructions.jsonl", "questions.jsonl")
+# Of a split with questions. The checksums cover them but the fingerprint doesn't, since the paper's data has none.
+HARD_QUESTIONS, HARD_INSTRUCTIONS = HARD_FILES = ("hard_questions.jsonl", "hard_instructions.jsonl")
 
 
 class Settings(BaseModel):
@@ -46,6 +48,7 @@ class Contents(BaseModel):
 class SplitEntry(BaseModel):
     objects: tuple[int, int]
     question_scenes: int  # the first so many sources have questions
+    hard: bool = False  # whether its instructions have the hard relations in place of the paper's
     contents: Contents | None = None  # None until the split's first run has finished
 
 

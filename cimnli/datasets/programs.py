@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import AliasChoices, Field
 
 from cimnli.datasets.scenes import Record
-from cimnli.datasets.vocabulary import ATTRIBUTE_OF
+from cimnli.datasets.vocabulary import ATTRIBUTE_OF, HARD_RELATIONS, NEAREST, SHARED
 
 OPERATIONS = ("add", "remove", "change")
 
@@ -32,31 +32,52 @@ class Chain:
 
     def program(self, function: str, values: Sequence[str] = (), *, unique: bool = True) -> Program:
         """The chain, then `function` on its one object or, without `unique`, on its set."""
-        steps: list[tuple[str, Sequence[str]]] = [("scene", ())]
-        for k, description in enumerate(self.descriptions):
-            if k:
-                steps += [("unique", ()), ("relate", [self.relations[k - 1]])]
-            steps += [(f"filter_{ATTRIBUTE_OF[value]}", [value]) for value in description]
-        steps += [("unique", ())] * unique + [(function, values)]
-        return tuple(
-            Node(function=name, inputs=(i - 1,) if i else (), value_inputs=tuple(given))
-            for i, (name, given) in enumerate(steps)
-        )
+        nodes = [Node(function="scene")]
+
+        def then(name: str, given: Sequence[str] = (), *further: int) -> int:
+            nodes.append(Node(function=name, inputs=(len(nodes) - 1, *further), value_inputs=tuple(given)))
+            return len(nodes) - 1
+
+        for relation, description in zip((None, *self.relations), self.descriptions, strict=True):
+            anchor = then("unique") if relation else 0
+            if relation == NEAREST:  # it chooses among the candidates, where the others narrow them down
+                nodes.append(Node(function="scene"))
+            elif relation in SHARED:
+                then(relation)
+            elif relation:
+                then("relate", [relation])
+            for value in description:
+                then(f"filter_{ATTRIBUTE_OF[value]}", [value])
+            if relation == NEAREST:
+                then(NEAREST, (), anchor)
+        if unique:
+            then("unique")
+        then(function, values)
+        return tuple(nodes)
 
     @classmethod
     def of(cls, program: Program) -> "Chain":
         """The chain that leads to a program's last node."""
         descriptions: list[Description] = [()]
         relations = []
-        for node in program[:-1]:
-            if node.function == "relate":
+        for node in program[1:-1]:
+            if node.function in ("relate", "scene", *SHARED):
                 descriptions.append(())
+            if node.function == "relate":
                 relations.append(node.value_inputs[0])
+            elif node.function in HARD_RELATIONS:
+                relations.append(node.function)
             elif node.function.startswith("filter_"):
                 descriptions[-1] += node.value_inputs
             elif node.function not in ("scene", "unique"):
                 raise ValueError(f"{node.function} has no place in a chain")
+        if len(descriptions) != len(relations) + 1:
+            raise ValueError("it is not one chain")
         return cls(tuple(descriptions), tuple(relations))
+
+    @property
+    def hard(self) -> bool:
+        return any(relation in HARD_RELATIONS for relation in self.relations)
 
 
 @dataclass(frozen=True)

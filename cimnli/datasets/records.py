@@ -17,6 +17,15 @@ class Instruction(Record):
     direct_text: str | None  # the same edit with the fewest hops; None where the object has no name of its own
 
 
+class InstructionText(Record):
+    """An instruction with no target, for a parser to learn from."""
+
+    id: str
+    text: str
+    source: str
+    program: Program
+
+
 class Question(Record):
     id: str
     scene: str

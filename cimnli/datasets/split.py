@@ -12,6 +12,9 @@ from pydantic import ValidationError
 
 from cimnli.datasets.manifest import (
     CHECKSUMS,
+    HARD_FILES,
+    HARD_INSTRUCTIONS,
+    HARD_QUESTIONS,
     RECORD_FILES,
     fingerprint,
     image_file,
@@ -19,7 +22,7 @@ from cimnli.datasets.manifest import (
     read_checksums,
     read_manifest,
 )
-from cimnli.datasets.records import Instruction, Question
+from cimnli.datasets.records import Instruction, InstructionText, Question
 from cimnli.datasets.scenes import Record, Scene
 from cimnli.errors import CimnliError, first_problem
 from cimnli.jobs.files import sha256
@@ -89,6 +92,17 @@ class Split:
     def questions(self) -> list[Question]:
         return list(self.read("questions.jsonl", Question))
 
+    @property
+    def teaches_hard(self) -> bool:
+        """Whether it has questions and instruction texts with the hard relations."""
+        return all(file in self.checksums for file in HARD_FILES)
+
+    def hard_questions(self) -> Iterator[Question]:
+        return self._read_hard(HARD_QUESTIONS, Question)
+
+    def hard_instructions(self) -> Iterator[InstructionText]:
+        return self._read_hard(HARD_INSTRUCTIONS, InstructionText)
+
     @cached_property
     def scene_ids(self) -> list[str]:
         """Each source, followed by its targets."""
@@ -113,7 +127,7 @@ class Split:
         return self._open(mask_file(scene_id))
 
     def content(self, file: str) -> bytes:
-        """An image or a mask, as it was generated: a changed one would change scores unseen."""
+        """A file as it was generated: a changed one would change scores unseen."""
         path = self.folder / file
         content = path.read_bytes() if path.is_file() else b""
         if hashlib.sha256(content).hexdigest() != self.checksums.get(file):
@@ -123,6 +137,11 @@ class Split:
     @cached_property
     def checksums(self) -> dict[str, str]:
         return read_checksums(self.folder)
+
+    def _read_hard(self, file: str, kind: type[R]) -> Iterator[R]:
+        if self.teaches_hard:
+            self.content(file)  # verifies it
+            yield from self.read(file, kind)
 
     def _open(self, file: str) -> Image.Image:
         return Image.open(BytesIO(self.content(file))).copy()

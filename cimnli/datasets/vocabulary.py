@@ -45,6 +45,8 @@ class _Vocabulary(_Entry):
     nouns: tuple[str, ...]
     attributes: dict[str, Attribute]
     relations: dict[str, Relation]
+    nearest: Term
+    same: Term
     verbs: dict[str, dict[str, tuple[str, ...]]]
     heard_verbs: dict[str, tuple[str, ...]]
 
@@ -64,6 +66,20 @@ SPANS = {
     name: slice(first := CONCEPTS.index(next(iter(attribute.values))), first + len(attribute.values))
     for name, attribute in ATTRIBUTES.items()
 }
+
+
+def _same(attribute: Attribute) -> Term:
+    same, names = _VOCABULARY.same, (*attribute.words, *attribute.heard)
+    return Term(
+        words=tuple(form.format(names[0]) for form in same.words),
+        heard=tuple(form.format(name) for form in (*same.words, *same.heard) for name in names),
+    )
+
+
+NEAREST = "nearest"
+SHARED = {f"same_{name}": name for name in ATTRIBUTES}  # the attribute that each of these relations compares
+HARD_RELATIONS = {NEAREST: _VOCABULARY.nearest} | {same: _same(ATTRIBUTES[name]) for same, name in SHARED.items()}
+ALL_RELATIONS: dict[str, Term] = {**RELATIONS, **HARD_RELATIONS}
 
 
 def value_entry(value: str) -> Value:

@@ -1,8 +1,8 @@
 """The narrow type of example: all that a weakly supervised model may learn from."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,17 +27,20 @@ class WeakExample:
     boxes: NDArray[np.float32]  # [N, 4] in pixels
     questions: list[WeakQuestion]
     instructions: list[str]
+    hard_questions: list[WeakQuestion] = field(default_factory=list)
+    hard_instructions: list[str] = field(default_factory=list)
 
 
 def weak_examples(split: Split, instructions: int | None = None) -> Iterator[WeakExample]:
     """The sources of the split's first so many instructions."""
     split.require_images(targets=False)
-    texts, questions = defaultdict(list), defaultdict(list)
+    texts, hard_texts = defaultdict(list), defaultdict(list)
     for instruction in split.instructions[:instructions]:
         texts[instruction.source].append(instruction.text)
-    for question in split.read("questions.jsonl", Question):
-        if question.scene in texts:
-            questions[question.scene].append(WeakQuestion(question.text, question.answer))
+    for hard in split.hard_instructions():
+        hard_texts[hard.source].append(hard.text)
+    questions = _by_scene(q for q in split.read("questions.jsonl", Question) if q.scene in texts)
+    hard_questions = _by_scene(q for q in split.hard_questions() if q.scene in texts)
     for scene in split.read("scenes.jsonl", Scene):
         if scene.id in texts:
             yield WeakExample(
@@ -46,4 +49,13 @@ def weak_examples(split: Split, instructions: int | None = None) -> Iterator[Wea
                 boxes=np.array([thing.box for thing in scene.objects], np.float32),
                 questions=questions[scene.id],
                 instructions=texts[scene.id],
+                hard_questions=hard_questions[scene.id],
+                hard_instructions=hard_texts[scene.id],
             )
+
+
+def _by_scene(questions: Iterable[Question]) -> dict[str, list[WeakQuestion]]:
+    asked = defaultdict(list)
+    for question in questions:
+        asked[question.scene].append(WeakQuestion(question.text, question.answer))
+    return asked

@@ -5,11 +5,14 @@ from typing import Any
 
 from cimnli.datasets.programs import Chain, Description, Edit, Program
 from cimnli.datasets.vocabulary import (
+    ALL_RELATIONS,
     ATTRIBUTE_OF,
     ATTRIBUTES,
+    HARD_RELATIONS,
     NOUN_ATTRIBUTE,
     NOUNS,
     RELATIONS,
+    SHARED,
     VERBS,
     value_entry,
 )
@@ -40,7 +43,7 @@ def word_edit(edit: Edit, rng: Random) -> str:
         subject, it = _phrase(chain, rng), "it"
     else:
         subject = _phrase(Chain(chain.descriptions[:-1], chain.relations[:-1]), rng)
-        it = f"the {_noun(chain.descriptions[-1], rng)} {_link(chain.relations[-1], rng, explicit)} it"
+        it = f"the {_hop(chain.descriptions[-1], chain.relations[-1], rng, explicit)} it"
     command = _command(edit, it, rng)
     sentence = rng.choice(_FRAMES[family]).format(
         command=command, Command=_capitalised(command), a=_indefinite(subject), the=f"the {subject}"
@@ -70,7 +73,8 @@ def word_question(program: Program, rng: Random) -> str:
     noun, where = _noun(chain.descriptions[-1], rng), ""
     if chain.relations:
         anchor = _phrase(Chain(chain.descriptions[:-1], chain.relations[:-1]), rng)
-        where = f" {rng.choice(RELATIONS[chain.relations[-1]].words)} the {anchor}"
+        links = [link for link in ALL_RELATIONS[chain.relations[-1]].words if not _is_clause(link)]
+        noun, where = _other(noun, chain.relations[-1]), f" {rng.choice(links)} the {anchor}"
     if kind == "exist":
         return rng.choice([f"Is there {_indefinite(noun)}{where}?", f"Are there any {noun}s{where}?"])
     return rng.choice([f"How many {noun}s are there{where}?", f"What is the number of {noun}s{where}?"])
@@ -94,11 +98,26 @@ def _phrase(chain: Chain, rng: Random, explicit: bool = False) -> str:
     """ "cube left of the ball that is behind the red thing", without its article."""
     text = _noun(chain.descriptions[0], rng)
     for relation, description in zip(chain.relations, chain.descriptions[1:], strict=True):
-        text = f"{_noun(description, rng)} {_link(relation, rng, explicit)} the {text}"
+        text = f"{_hop(description, relation, rng, explicit)} the {text}"
     return text
 
 
+def _hop(description: Description, relation: str, rng: Random, explicit: bool) -> str:
+    return f"{_other(_noun(description, rng), relation)} {_link(relation, rng, explicit)}"
+
+
+def _other(noun: str, relation: str) -> str:
+    """Whether or not the anchor fits the noun too: leaving it out would tell something of the anchor."""
+    return f"other {noun}" if relation in SHARED else noun
+
+
+def _is_clause(link: str) -> bool:
+    return link.startswith("that ")
+
+
 def _link(relation: str, rng: Random, explicit: bool) -> str:
+    if relation in HARD_RELATIONS:
+        return rng.choice([link for link in HARD_RELATIONS[relation].words if _is_clause(link) or not explicit])
     return ("that is " if explicit or rng.random() < 0.5 else "") + rng.choice(RELATIONS[relation].words)
 
 
@@ -110,6 +129,8 @@ def _noun(description: Description, rng: Random) -> str:
 
 
 def _indefinite(phrase: str) -> str:
+    if phrase.startswith("other "):
+        return f"an{phrase}"
     return f"{'an' if phrase.startswith(tuple('aeiou')) else 'a'} {phrase}"
 
 

@@ -1,8 +1,6 @@
 """Image features for the metrics. Those of a dataset's own images are cached on disk."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,7 +11,7 @@ from tqdm.auto import tqdm
 
 from cimnli.datasets.split import Split
 from cimnli.eval.identity import digest
-from cimnli.jobs.files import atomic
+from cimnli.jobs.files import atomic, cache_folder
 
 Features = NDArray[np.floating[Any]]
 
@@ -21,14 +19,10 @@ _BATCH = 16
 
 
 class Encoder(Protocol):
-    name: str  # changes whenever its features do
+    @property
+    def name(self) -> str: ...  # changes whenever its features do
 
     def __call__(self, images: Sequence[Image]) -> Features: ...
-
-
-def cache_folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cimnli"
-    return Path(os.environ.get("CIMNLI_CACHE") or default)
 
 
 def encode_batches(

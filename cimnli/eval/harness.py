@@ -46,6 +46,7 @@ def run_evaluation(
     name: str | None,
     version: str | None,
     train_size: int | None,
+    supervision: str | None,
     scheduler: str | None,
     inception_weights: Path | None,
 ) -> Run:
@@ -65,7 +66,7 @@ def run_evaluation(
     with ExitStack() as stack:
         submission = Submission(model, split, examples) if isinstance(model, Path) else None
         runner = None if submission else stack.enter_context(open_runner(model, version, scheduler))
-        card = runner.profile.card if runner else {}
+        card = (runner.profile.card if runner else {}) | ({"supervision": supervision} if supervision else {})
         identity = runner.profile.identity if runner else submission and submission.identity
         # A folder of predictions or an object in memory has no identity that lasts from one split to the next.
         vouched = None if isinstance(model, ModelSpec) else name or (isinstance(model, Path) and model.resolve())
@@ -99,7 +100,10 @@ def run_evaluation(
 
         context = Context(split, examples, store, runner, folder, where, inception_weights)
         table = pd.DataFrame(e.instruction.model_dump(include={"id", "source", "operation", "hops"}) for e in examples)
-        table = table[["id", "source", "operation", "hops"]]
+        table = table[["id", "source", "operation", "hops"]].assign(
+            objects=[len(split.scenes[e.instruction.source].objects) for e in examples],
+            nameable=[e.instruction.direct_text is not None for e in examples],
+        )
         if edits:
             table["failure"] = [store.failure(example.id) or "" for example in examples]
         scores = scoring.score(context, metrics)
@@ -129,6 +133,7 @@ def _describe(split: Split) -> DatasetRecord:
         seed=split.manifest.seed,
         settings=split.manifest.settings.model_dump(mode="json") | {"objects": list(split.entry.objects)},
         instructions=split.counts.instructions,
+        hard=split.entry.hard,
     )
 
 
@@ -164,6 +169,7 @@ def _finish(record: RunRecord, context: Context, table: pd.DataFrame, scores: Sc
     order = [
         *table.columns[:4],
         *(name for name in (*metrics, "reason", "stage", "failure", "retrieval_failure") if name in table),
+        *table.columns[4:6],
     ]
     table = table[order].round(6)
     summary = summarise(table, metrics, scores)

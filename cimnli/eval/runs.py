@@ -17,6 +17,7 @@ from cimnli.jobs.files import write
 FORMAT_VERSION = 1
 RECORD = "run.json"
 RESULTS = ("summary.csv", "examples.csv", "report.html")
+SUPERVISIONS = ("zero-shot", "weak", "supervised")
 _TEXT_COLUMNS = ("id", "source", "reason", "stage", "failure", "retrieval_failure", "note")
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,19 @@ class ModelRecord(BaseModel):
     train_size: int | None = None
     card: dict[str, Any] = {}  # what the model says of its training data and budget
 
+    @property
+    def supervision(self) -> str | None:
+        """A trained model counts as supervised unless it says otherwise."""
+        if (said := self.card.get("supervision")) in SUPERVISIONS:
+            return said
+        return None if self.train_size is None else "supervised" if self.train_size else "zero-shot"
+
+    @property
+    def trained_for_hard(self) -> bool | None:
+        """None where that is unknown: only `cimnli train` says so whenever it holds."""
+        said = self.card.get("trained_for_hard", False if "stages" in self.card or self.train_size == 0 else None)
+        return said if isinstance(said, bool) else None
+
 
 class DatasetRecord(BaseModel):
     split: str
@@ -40,6 +54,7 @@ class DatasetRecord(BaseModel):
     seed: int
     settings: dict[str, Any]
     instructions: int
+    hard: bool = False
 
 
 class RunRecord(BaseModel):

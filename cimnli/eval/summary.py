@@ -19,6 +19,11 @@ def slices(examples: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     chosen = {"all": hops >= 0} | {name: operation == name for name in OPERATIONS}
     chosen |= {"zh": (operation != "add") & (hops == 0), "mh": (operation != "add") & (hops > 0)}
     chosen |= {f"{name}/{k}": (operation == name) & (hops == k) for name in OPERATIONS for k in sorted(set(hops))}
+    chain = hops - (operation == "add")  # without the placing relation
+    chosen |= {f"chain/{k}": chain == k for k in sorted(set(chain))}
+    if "objects" in examples:  # a stored run may lack these two
+        chosen |= {f"objects/{k}": examples["objects"] == k for k in sorted(set(examples["objects"]))}
+        chosen["mh/nameable"] = chosen["mh"] & examples["nameable"]
     return ((name, examples[rows]) for name, rows in chosen.items() if rows.any())
 
 

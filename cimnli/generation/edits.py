@@ -6,9 +6,9 @@ from itertools import product
 from random import Random
 
 from cimnli.datasets.executor import Facts
-from cimnli.datasets.programs import Chain, Edit
+from cimnli.datasets.programs import Chain, Description, Edit
 from cimnli.datasets.scenes import RELATION_THRESHOLD, Solid, Vector, offset_along
-from cimnli.datasets.vocabulary import ATTRIBUTES, RELATIONS
+from cimnli.datasets.vocabulary import ATTRIBUTE_OF, ATTRIBUTES, RELATIONS
 from cimnli.generation import layout
 from cimnli.generation.chains import ChainFinder
 from cimnli.generation.streams import Streams, shuffled
@@ -56,30 +56,19 @@ class EditPlanner:
         all_hops = self.streams.balanced(f"{purpose} hops", range(MAX_HOPS + 1))
         for hops, name in product(all_hops, self.streams.balanced(f"{purpose} attribute", list(ATTRIBUTES))):
             for thing, chain in self._chains(purpose, hops, rng):
-                old = self.solids[thing]
-                for value in shuffled([v for v in ATTRIBUTES[name].values if v != old.attributes[name]], rng):
-                    new = layout.standing(old.id, old.attributes | {name: value}, *old.position[:2], old.rotation)
-                    result = [new if solid is old else solid for solid in self.solids]
-                    clear = all(layout.apart(new, other, len(result)) for other in self._without(thing))
-                    if clear and result != taken and self._in_view(result):
+                for value in shuffled(self._other_values(name, [thing]), rng):
+                    if (result := self._changed(thing, value)) and result != taken:
                         return self._planned(Edit("change", chain, (value,)), thing, result, rng)
         return None
 
     def _add(self) -> PlannedEdit | None:
         rng = self.streams.random("add")
-        attributes = layout.sample_attributes(rng, crowded=len(self.solids) >= layout.CROWDED)
-        new_id = max(solid.id for solid in self.solids) + 1
-        spots = [layout.sample_spot(new_id, attributes, rng) for _ in range(_SPOT_TRIES)]
-        spots = [spot for spot in spots if layout.has_room(spot, self.solids, len(self.solids) + 1)]
+        values, spots = self._new_object(rng)
         all_hops = self.streams.balanced("add hops", range(MAX_HOPS))  # the placement is one hop more
         for hops, placement in product(all_hops, self.streams.balanced("placement", list(RELATIONS))):
             for thing, chain in self._chains("add", hops, rng) if spots else ():
-                for spot in [s for s in spots if offset_along(placement, self.solids[thing], s) > RELATION_THRESHOLD]:
-                    if self._in_view(result := [*self.solids, spot]):
-                        return self._planned(
-                            Edit("add", chain, tuple(attributes.values()), placement), thing, result, rng
-                        )
-                    spots.remove(spot)
+                if result := self._added(thing, placement, spots):
+                    return self._planned(Edit("add", chain, values, placement), thing, result, rng)
         return None
 
     def _chains(self, purpose: str, hops: int, rng: Random) -> Iterator[tuple[int, Chain]]:
@@ -93,6 +82,32 @@ class EditPlanner:
     def _planned(self, edit: Edit, thing: int, result: list[Solid], rng: Random) -> PlannedEdit:
         name = self.finder.find(thing, 0, (), rng) if edit.chain.relations else edit.chain
         return PlannedEdit(edit, replace(edit, chain=name) if name else None, result)
+
+    def _other_values(self, attribute: str, things: Sequence[int]) -> list[str]:
+        held = {self.solids[thing].attributes[attribute] for thing in things}
+        return [value for value in ATTRIBUTES[attribute].values if value not in held]
+
+    def _changed(self, thing: int, value: str) -> list[Solid] | None:
+        old = self.solids[thing]
+        new = layout.standing(old.id, old.attributes | {ATTRIBUTE_OF[value]: value}, *old.position[:2], old.rotation)
+        result = [new if solid is old else solid for solid in self.solids]
+        clear = all(layout.apart(new, other, len(result)) for other in self._without(thing))
+        return result if clear and self._in_view(result) else None
+
+    def _new_object(self, rng: Random) -> tuple[Description, list[Solid]]:
+        """Its attributes, and spots where it has room."""
+        attributes = layout.sample_attributes(rng, crowded=len(self.solids) >= layout.CROWDED)
+        new_id = max(solid.id for solid in self.solids) + 1
+        spots = [layout.sample_spot(new_id, attributes, rng) for _ in range(_SPOT_TRIES)]
+        return tuple(attributes.values()), [s for s in spots if layout.has_room(s, self.solids, len(self.solids) + 1)]
+
+    def _added(self, reference: int, placement: str, spots: list[Solid]) -> list[Solid] | None:
+        """Drops the spots that turn out to hide something."""
+        for spot in [s for s in spots if offset_along(placement, self.solids[reference], s) > RELATION_THRESHOLD]:
+            if self._in_view(result := [*self.solids, spot]):
+                return result
+            spots.remove(spot)
+        return None
 
     def _without(self, thing: int) -> list[Solid]:
         return self.solids[:thing] + self.solids[thing + 1 :]

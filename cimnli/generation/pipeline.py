@@ -92,9 +92,7 @@ def generate_dataset(
 
 def _manifest_for(request: Request, imported: Imported | None) -> Manifest:
     settings = Settings(size=request.size, quality=request.quality, generator=GENERATOR, renderer=RENDERER)
-    splits = {
-        name: SplitEntry(objects=s.objects, question_scenes=s.question_scenes) for name, s in request.splits.items()
-    }
+    splits = {name: SplitEntry(**split.model_dump(exclude={"scenes"})) for name, split in request.splits.items()}
     if imported:
         # Every scene now: mending the file after hours of rendering would make it another dataset.
         for scene in tqdm(imported.scenes[: request.splits["test"].scenes], "fitting cameras", unit="scene", delay=2):
@@ -115,7 +113,7 @@ def _merged(out: Path, wanted: Manifest) -> Manifest:
     pairs = [("seed", found.seed, wanted.seed)]
     pairs += [(name, value, getattr(wanted.settings, name)) for name, value in found.settings]
     for split in sorted(found.splits.keys() & wanted.splits.keys()):
-        for name in ("objects", "question_scenes"):
+        for name in ("objects", "question_scenes", "hard"):
             pairs.append((f"{split} {name}", getattr(found.splits[split], name), getattr(wanted.splits[split], name)))
     for name, theirs, ours in pairs:
         if theirs != ours:

@@ -13,6 +13,7 @@ from cimnli.datasets.vocabulary import RELATIONS
 from cimnli.datasets.wording import word_edit, word_question
 from cimnli.errors import CimnliError
 from cimnli.generation.edits import EditPlanner
+from cimnli.generation.hard.edits import HardEditPlanner
 from cimnli.generation.layout import VISIBILITY_SIZE, sample_layout
 from cimnli.generation.questions import sample_questions
 from cimnli.generation.raycast import cast_mask
@@ -21,6 +22,7 @@ from cimnli.generation.streams import Streams
 
 GENERATOR = 1  # raise it whenever a seed would give other records
 TARGETS_PER_SCENE = 3
+_LAYOUTS = 1000
 _DIRECTIONS = {name: relation.direction for name, relation in RELATIONS.items()}
 _DIRECTIONS |= {"above": (0.0, 0.0, 1.0), "below": (0.0, 0.0, -1.0)}
 
@@ -38,22 +40,24 @@ def family_ids(split: str, index: int) -> list[str]:
     return [source, *(f"{source}_{k}" for k in range(TARGETS_PER_SCENE))]
 
 
-def sample_family(streams: Streams, objects: tuple[int, int], size: Size, *, questions: bool = False) -> Family:
+def sample_family(
+    streams: Streams, objects: tuple[int, int], size: Size, *, questions: bool = False, hard: bool = False
+) -> Family:
     rng = streams.random("layout")
     count = streams.balanced("objects", range(objects[0], objects[1] + 1))[0]
-    for _ in range(100):  # a layout of identical objects, say, allows no instruction
+    for _ in range(_LAYOUTS):  # a layout of identical objects, say, allows no instruction
         stage = sample_stage(rng)
-        family = plan_family(streams, stage, sample_layout(count, stage.camera, rng), size, questions=questions)
-        if family:
+        solids = sample_layout(count, stage.camera, rng)
+        if family := plan_family(streams, stage, solids, size, questions=questions, hard=hard):
             return family
     raise CimnliError(f"Found no scene of {count} objects that allows three edits; ask for other --objects.")
 
 
 def plan_family(
-    streams: Streams, stage: Stage, solids: Sequence[Solid], size: Size, *, questions: bool = False
+    streams: Streams, stage: Stage, solids: Sequence[Solid], size: Size, *, questions: bool = False, hard: bool = False
 ) -> Family | None:
     """None if the objects don't allow three edits."""
-    planner = EditPlanner(solids, stage.camera, streams)
+    planner = (HardEditPlanner if hard else EditPlanner)(solids, stage.camera, streams)
     edits = planner.plan()
     if edits is None:
         return None

@@ -45,7 +45,7 @@ def _sets(finder: ChainFinder, hops: int, function: str, rng: Random) -> Iterato
     while True:
         # With a relation the description fits some object, so that the answer turns on the relation.
         model = rng.choice(things) if hops or rng.random() < 0.6 else sample_attributes(rng)
-        description = _part_of(list(model.values()), rng.randint(0, 2) if hops else rng.randint(1, len(model)), rng)
+        description = part_of(list(model.values()), rng.randint(0, 2) if hops else rng.randint(1, len(model)), rng)
         if not hops:
             yield Chain((description,)).program(function, unique=False)
         elif names := finder.names(rng.randrange(len(things))):
@@ -56,5 +56,5 @@ def _sets(finder: ChainFinder, hops: int, function: str, rng: Random) -> Iterato
             yield None
 
 
-def _part_of(values: Sequence[str], count: int, rng: Random) -> Description:
+def part_of(values: Sequence[str], count: int, rng: Random) -> Description:
     return tuple(sorted(rng.sample(values, count), key=values.index))

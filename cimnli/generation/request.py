@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, StrictInt, field_validator
+from pydantic import Field, StrictBool, StrictInt, field_validator
 
 from cimnli.datasets.scenes import Size
 from cimnli.errors import CimnliError, unknown_name
@@ -16,12 +16,13 @@ MIN_OBJECTS, MAX_OBJECTS = 3, 16
 MIN_WIDTH, MAX_WIDTH = 64, 2048
 
 _PRESETS = Path(__file__).parent / "presets"
-# What the paper's splits are unless a preset says otherwise.
+# What these splits are unless a preset says otherwise.
 _STANDARD_SPLITS: dict[str, dict[str, Any]] = {
     "train": {"question_scenes": 5000},
     "val": {"question_scenes": MAX_SCENES},
     "test": {},
     "large": {"objects": (10, 13)},
+    "hard": {"objects": (5, 8), "hard": True},
 }
 
 
@@ -29,6 +30,7 @@ class SplitRequest(Table):
     scenes: Annotated[StrictInt, Field(ge=0, le=MAX_SCENES)] = 0
     objects: tuple[int, int] = (3, 8)
     question_scenes: Annotated[StrictInt, Field(ge=0)] = 0
+    hard: StrictBool = False
 
     @field_validator("objects", mode="before")
     @classmethod

@@ -16,6 +16,7 @@ from cimnli.datasets.clevr import ClevrScene
 from cimnli.datasets.images import png, to_rgb
 from cimnli.datasets.manifest import (
     CHECKSUMS,
+    HARD_FILES,
     RECORD_FILES,
     Contents,
     Counts,
@@ -55,6 +56,7 @@ class SplitWriter:
             rendered_sources=max(scenes * images, had.rendered_sources if had else 0),
             rendered_targets=max(scenes * TARGETS_PER_SCENE * (images and targets), had.rendered_targets if had else 0),
         )
+        self.record_files = (*RECORD_FILES, *(HARD_FILES if self.counts.questions else ()))
         self.missing = {file for file in self._all_files() if not (self.folder / file).exists()}
 
     @property
@@ -66,9 +68,10 @@ class SplitWriter:
         contents = self.entry.contents
         if self.missing or not contents or contents.counts != self.counts:
             return False
-        if not all((self.folder / file).exists() for file in (*RECORD_FILES, CHECKSUMS)):
+        if not all((self.folder / file).exists() for file in (*self.record_files, CHECKSUMS)):
             return False
-        return contents == self._contents({file: sha256(self.folder / file) for file in RECORD_FILES})
+        hashes = {file: sha256(self.folder / file) for file in self.record_files}
+        return contents == self._contents(hashes) and hashes.items() <= read_checksums(self.folder).items()
 
     def write(self, pool: Pool, options: RenderOptions, imported: Imported | None) -> Contents:
         # A file keeps the hash that it was born with, so that later damage still shows in `cimnli check`.
@@ -78,16 +81,16 @@ class SplitWriter:
             ("image", sum(file.startswith("images/") for file in self.missing)) if self.renders else ("scene", 0)
         )
         with ExitStack() as stack:
-            records = {file: stack.enter_context(atomic(self.folder / file)) for file in RECORD_FILES}
+            records = {file: stack.enter_context(atomic(self.folder / file)) for file in self.record_files}
             progress = stack.enter_context(tqdm(desc=self.name, total=total or self.counts.sources, unit=unit))
             for product in pool.map(run_task, self._tasks(options, imported, self.missing - copied)):
                 for file, content in product.files.items():
                     self._store(file, content, known)
-                for file, lines in product.lines.items():
-                    records[file].write(lines)
+                for file, written in records.items():
+                    written.write(product.lines[file])
                 progress.update(sum(file.startswith("images/") for file in product.files) if total else 1)
         hashes = {file: known.get(file) or sha256(self.folder / file) for file in self._all_files()}
-        hashes |= {file: sha256(self.folder / file) for file in RECORD_FILES}
+        hashes |= {file: sha256(self.folder / file) for file in self.record_files}
         write(self.folder / CHECKSUMS, format_checksums(hashes))
         return self._contents(hashes)
 
@@ -117,6 +120,7 @@ class SplitWriter:
                 options=options,
                 objects=self.entry.objects,
                 questions=index < self.entry.question_scenes,
+                hard=self.entry.hard,
                 imported=imported.scenes[index] if imported else None,
                 files=frozenset(missing.intersection(self._files(index))),
             )

@@ -6,8 +6,9 @@ from PIL import Image
 
 from cimnli.datasets.clevr import ClevrScene
 from cimnli.datasets.images import png
-from cimnli.datasets.manifest import RECORD_FILES, Settings, image_file, mask_file
+from cimnli.datasets.manifest import HARD_FILES, RECORD_FILES, Settings, image_file, mask_file
 from cimnli.errors import CimnliError
+from cimnli.generation.hard.lessons import hard_lessons
 from cimnli.generation.official import import_family
 from cimnli.generation.planning import GENERATOR, sample_family
 from cimnli.generation.qualities import RENDERER
@@ -23,6 +24,7 @@ class Task:
     options: RenderOptions
     objects: tuple[int, int]
     questions: bool
+    hard: bool
     imported: ClevrScene | None
     files: frozenset[str]  # the images and masks to make
 
@@ -40,17 +42,19 @@ def run_task(task: Task) -> Product:
     if task.imported:
         family = import_family(task.streams, task.imported, size)
     else:
-        family = sample_family(task.streams, task.objects, size, questions=task.questions)
+        family = sample_family(task.streams, task.objects, size, questions=task.questions, hard=task.hard)
     files = {}
     for scene in family.scenes:
         if mask_file(scene.id) in task.files:
             files[mask_file(scene.id)] = png(Image.fromarray(cast_mask(scene.objects, scene.camera, size)))
         if image_file(scene.id) in task.files:
             files[image_file(scene.id)] = png(draw(task.options, scene))
+    lessons = hard_lessons(family.scenes[0], task.streams) if task.questions else ([], [])
     records = (
         [scene.model_dump_json(exclude_none=True) for scene in family.scenes],
         [instruction.model_dump_json() for instruction in family.instructions],
         [question.model_dump_json() for question in family.questions],
+        *([record.model_dump_json() for record in part] for part in lessons),
     )
     lines = ["".join(f"{line}\n" for line in part).encode() for part in records]
-    return Product(dict(zip(RECORD_FILES, lines, strict=True)), files)
+    return Product(dict(zip((*RECORD_FILES, *HARD_FILES), lines, strict=True)), files)

@@ -47,6 +47,11 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def cache_folder() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cimnli"
+    return Path(os.environ.get("CIMNLI_CACHE") or default)
+
+
 @contextmanager
 def claim(folder: Path, marker: str) -> Iterator[None]:
     """Holds a folder that is new, empty, or ours, which its `marker` file shows. Any other is left untouched."""

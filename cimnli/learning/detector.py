@@ -13,13 +13,13 @@ from cimnli.datasets.scenes import Size
 
 IMAGE_SIZE: Size = (320, 240)
 STRIDE = 4
+MAX_OBJECTS = 32
 
 _MIN_VOTE = 0.3  # a cell's own estimate of its box's IoU
 _MIN_LEADER = 0.55
 _MIN_SUPPORT = 2.5  # summed votes; the least visible object has 12 cells
 _MIN_FILL = 0.12  # of its box's cells: those along a border vote for a blend of two boxes, but they are few
 _SAME_OBJECT = 0.55  # IoU
-_MAX_OBJECTS = 32
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def _count_votes(votes: Tensor, boxes: Tensor, extras: Tensor) -> Detections:
     votes, values = votes[voting], torch.cat([boxes, extras], 1)[voting]
     found = values[:0]
     # [V, V] would be large on noise; one leader at a time keeps memory linear.
-    while len(votes) and votes.max() > _MIN_LEADER and len(found) < _MAX_OBJECTS:
+    while len(votes) and votes.max() > _MIN_LEADER and len(found) < MAX_OBJECTS:
         agreeing = overlap(values[votes.argmax(), :4], values[:, :4]) > _SAME_OBJECT
         agreeing[votes.argmax()] = True
         weights = votes[agreeing] ** 4

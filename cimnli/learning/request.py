@@ -45,7 +45,7 @@ class TrainingRequest:
             raise CimnliError(f"--train-size must be between 1 and {available}, the instructions in {split.folder}.")
         data = {"seed": split.manifest.seed, "split": "train", "fingerprint": split.fingerprint}
         card = {"model": model, "data": data, "train_size": train_size, "seed": self.seed, "minutes": self.minutes}
-        return split, card
+        return split, card | ({"trained_for_hard": True} if split.entry.hard else {})
 
 
 def published_config(built_in: Path) -> dict[str, Any]:

@@ -5,15 +5,20 @@ from torch import Tensor
 
 from cimnli.datasets.executor import Facts, execute
 from cimnli.datasets.programs import Chain, Edit
-from cimnli.datasets.vocabulary import ATTRIBUTE_OF, NOUN_ATTRIBUTE, RELATIONS
+from cimnli.datasets.vocabulary import ALL_RELATIONS, ATTRIBUTE_OF, NOUN_ATTRIBUTE
 from cimnli.learning.framing import unframed_boxes
 from cimnli.models import Refusal, SeenObject, Trace
 from cimnli.neurosim.parser.network import InstructionParser
 
 
-def understand(parser: InstructionParser, image: Image.Image, text: str) -> Edit:
+def understand(parser: InstructionParser, image: Image.Image, text: str, *, knows_hard: bool = False) -> Edit:
     try:
-        return parser.parse(text)
+        edit = parser.parse(text)
+        if edit.chain.hard and not knows_hard:
+            raise Refusal(
+                'This model was not trained for "nearest" or "the same ... as". The shipped neurosim-plus was.'
+            )
+        return edit
     except Refusal as refusal:
         raise Refusal(str(refusal), Trace(image, (), [], [])) from None
 
@@ -44,5 +49,5 @@ def _spelled(chain: Chain) -> str:
         " ".join(["the", *d, *([] if d and ATTRIBUTE_OF[d[-1]] == NOUN_ATTRIBUTE else ["object"])])
         for d in chain.descriptions
     ]
-    links = ["", *(f" {RELATIONS[relation].words[0]} " for relation in chain.relations)]
+    links = ["", *(f" {ALL_RELATIONS[relation].words[0]} " for relation in chain.relations)]
     return "".join(noun + link for noun, link in zip(nouns[::-1], links[::-1], strict=True))

@@ -54,7 +54,9 @@ class Networks(nn.Module):
 
 def load_networks(path: Path, model: str) -> tuple[Networks, dict[str, Any]]:
     """At the sizes that the file's card states, with that card."""
-    networks = Networks(stored_config(path, model, Config).renderer).eval()
+    config = stored_config(path, model, Config)
+    networks = Networks(config.renderer).eval()
     card = load_weights(path, networks, model)
-    as_published = card["config"] | {"ablation": "none"} == published_config(CONFIGS) and card["minutes"] is None
-    return networks, card | {"reduced": not as_published}
+    unablated = config.model_dump(mode="json") | {"ablation": "none"}
+    as_published = unablated == published_config(CONFIGS) and card["minutes"] is None
+    return networks, card | {"reduced": not as_published, "supervision": "weak" if model == NAME else "supervised"}

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from cimnli.datasets.programs import Chain
-from cimnli.datasets.vocabulary import CONCEPTS, RELATIONS
+from cimnli.datasets.vocabulary import ALL_RELATIONS, CONCEPTS
 from cimnli.neurosim.parser.candidates import QUESTION_FUNCTIONS
 
 _DESCRIPTIONS = 4  # the most that a question's chain has
@@ -19,7 +19,7 @@ class Questions(NamedTuple):
     """Q questions as tensors."""
 
     filters: Tensor  # [Q, D, concepts]: 1 where description d names the concept
-    relations: Tensor  # [Q, D - 1]
+    relations: Tensor  # [Q, D - 1]: indices into ALL_RELATIONS
     hops: Tensor  # [Q]
     functions: Tensor  # [Q]: indices into QUESTION_FUNCTIONS
     answers: Tensor  # [Q]: a concept's index, 1 for yes, or a count
@@ -35,7 +35,7 @@ class Questions(NamedTuple):
             answer = (
                 CONCEPTS.index(said) if function == "query" else said == "yes" if function == "exist" else int(said)
             )
-            relations = [list(RELATIONS).index(relation) for relation in chain.relations]
+            relations = [list(ALL_RELATIONS).index(relation) for relation in chain.relations]
             padding = [0] * (_DESCRIPTIONS - 1 - len(relations))
             rows.append([len(relations), QUESTION_FUNCTIONS.index(function), answer, *relations, *padding])
         table = torch.tensor(rows)

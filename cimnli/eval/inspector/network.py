@@ -1,5 +1,6 @@
 """The inspector's eye: each object in an image, with its attributes and its place on the ground."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,19 +14,21 @@ from scipy.ndimage import uniform_filter
 from cimnli.datasets.camera import Camera, Floats
 from cimnli.datasets.scenes import Vector
 from cimnli.datasets.vocabulary import CONCEPTS, SPANS
+from cimnli.eval.features import Features
 from cimnli.learning.backbones import to_tensor
-from cimnli.learning.detector import IMAGE_SIZE, Detector
+from cimnli.learning.detector import IMAGE_SIZE, MAX_OBJECTS, Detector
 from cimnli.learning.framing import framed_image
 from cimnli.learning.weights import load_weights
 
 NAME = "inspector"
 SHIPPED = Path(__file__).parent / f"{NAME}.safetensors"
 FOOT_UNIT = 16  # pixels, in the network's output
+_OUTPUTS = 4 + len(CONCEPTS) + 2  # for each object, with its box
 
 
 def inspector_network() -> Detector:
     """Its extras: a logit for each concept, then the way from the box's centre to the point beneath the object."""
-    return Detector((24, 48, 72, 112), extras=len(CONCEPTS) + 2)
+    return Detector((24, 48, 72, 112), extras=_OUTPUTS - 4)
 
 
 @dataclass(frozen=True)
@@ -64,11 +67,22 @@ class Inspector:
         self.card = load_weights(weights, self.network, NAME)
         self.network.eval().to(self.device)
 
-    def read(self, image: Image.Image, camera: Vector) -> Reading:
-        """`image` has its dataset's shape, and `camera` is its scene's."""
-        framed = framed_image(image)
-        [found] = self.network.detect(to_tensor([framed], IMAGE_SIZE, self.device))
-        boxes, extras = found.boxes.double().cpu(), found.extras.double().cpu()
+    @property
+    def name(self) -> str:
+        return f"{NAME}-{self.card['weights_sha256'][:16]}"
+
+    def __call__(self, images: Sequence[Image.Image]) -> Features:
+        """What the network finds in each, as one row of fixed length, so that it can be cached."""
+        rows = np.full((len(images), MAX_OBJECTS, _OUTPUTS), np.nan, np.float32)
+        for row, image in zip(rows, images, strict=True):
+            [found] = self.network.detect(to_tensor([framed_image(image)], IMAGE_SIZE, self.device))
+            row[: len(found.boxes)] = torch.cat([found.boxes, found.extras], 1).cpu().numpy()
+        return rows.reshape(len(images), -1)
+
+    def read(self, image: Image.Image, camera: Vector, found: Features | None = None) -> Reading:
+        """`image` has its dataset's shape, and `camera` is its scene's. `found` is its row, if that is at hand."""
+        framed, outputs = framed_image(image), (self([image]) if found is None else found).reshape(-1, _OUTPUTS)
+        boxes, extras = torch.tensor(outputs[~np.isnan(outputs[:, 0])]).double().tensor_split([4], 1)
         chances = torch.cat([extras[:, span].softmax(1) for span in SPANS.values()], 1).tolist()
         feet = (boxes[:, :2] + boxes[:, 2:]) / 2 + FOOT_UNIT * extras[:, -2:]
         ground = Camera(camera, IMAGE_SIZE).ground_points(*feet.T.numpy())

@@ -68,10 +68,17 @@ The largest distance of any value's share from even, in points. Hops count scene
 
 ## Shortcuts
 
-How often a solver finds a chain's object without following the chain, in percent. `last_description`
-guesses among the objects that fit the last description. `extreme_match` takes the one that lies farthest
-in the last relation's direction. Each relation is a half-plane, so that one is always right: a high
-multi-hop score does not prove that a model followed the earlier hops.
+How often a solver finds a chain's object without reading its first description, in percent.
+
+- `last_description` guesses among the objects that fit the last description.
+- `extreme_match` takes the one of those that lies farthest in the last relation's direction.
+- `any_end` follows the chain from every object, and guesses among the ends.
+- `likeliest_end` takes the end that the most objects lead to.
+- `allowed_end` guesses among the ends that keep the hard split's rules. The generator draws the object from those
+  with even chances, so no such solver can expect more.
+
+Each of the paper's relations is a half-plane, so outside the hard split a high multi-hop score does not prove that a
+model followed the earlier hops.
 
 {_markdown(tables["shortcuts"])}
 """

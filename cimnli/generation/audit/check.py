@@ -44,7 +44,7 @@ def check(data: str | Path = DEFAULT_FOLDER, out: str | Path | None = None) -> R
     for name in read_manifest(data).splits:
         try:
             splits.append(split := Split(data, name, verify=False))
-            tallies.append(tally := Tally(name))
+            tallies.append(tally := Tally(name, hard=split.entry.hard))
             faults += _file_faults(split)
             faults += _record_faults(split, tally, seen)
         except (CimnliError, FileNotFoundError) as error:
@@ -75,6 +75,9 @@ def _record_faults(split: Split, tally: Tally, seen: dict[int, str]) -> Iterator
     waiting = defaultdict(list)
     for instruction in split.instructions:
         waiting[instruction.source].append(instruction)
+    texts = defaultdict(list)
+    for text in split.hard_instructions():
+        texts[text.source].append(text)
     sources: dict[str, Facts] = {}
     families = groupby(split.read("scenes.jsonl", Scene), lambda scene: scene.source or scene.id)
     for source_id, members in tqdm(families, f"{split.name} records", split.counts.sources, unit="scene", delay=2):
@@ -95,26 +98,32 @@ def _record_faults(split: Split, tally: Tally, seen: dict[int, str]) -> Iterator
         if source_id not in scenes:
             continue
         sources[source_id] = Facts.of(scenes[source_id])
+        for text in texts.pop(source_id, ()):
+            yield from (f"instruction {text.id}: {fault}" for fault in rules.hard_text_faults(text, scenes[source_id]))
         targets = set()
         for instruction in waiting.pop(source_id, ()):
             if instruction.target in scenes and instruction.target not in targets:
-                faults = list(rules.instruction_faults(instruction, scenes[source_id], scenes[instruction.target]))
+                pair = scenes[source_id], scenes[instruction.target]
+                faults = list(rules.instruction_faults(instruction, *pair, hard=split.entry.hard))
             else:
                 faults = [f"its target {instruction.target} is missing, or is a sibling's too"]
             targets.add(instruction.target)
             yield from (f"instruction {instruction.id}: {fault}" for fault in faults)
             if not faults:
                 tally.add_instruction(instruction, scenes[source_id])
-    yield from (f"instruction {i.id}: its source {i.source} is missing" for group in waiting.values() for i in group)
+    for orphans in (waiting, texts):
+        yield from (
+            f"instruction {i.id}: its source {source} is missing" for source in orphans for i in orphans[source]
+        )
+    for question in split.hard_questions():
+        yield from _question_faults(question, sources)
 
     questions = 0
     for question in tqdm(
         split.read("questions.jsonl", Question), f"{split.name} questions", split.counts.questions, delay=2
     ):
         questions += 1
-        facts = sources.get(question.scene)
-        faults = list(rules.question_faults(question, facts)) if facts else [f"its scene {question.scene} is missing"]
-        yield from (f"question {question.id}: {fault}" for fault in faults)
+        yield from (faults := _question_faults(question, sources))
         if not faults:
             tally.add_question(question)
     for name, found in {
@@ -124,3 +133,9 @@ def _record_faults(split: Split, tally: Tally, seen: dict[int, str]) -> Iterator
     }.items():
         if found != (listed := getattr(split.counts, name)):
             yield f"{split.folder}: it has {found} {name}, but the manifest counts {listed}"
+
+
+def _question_faults(question: Question, sources: dict[str, Facts]) -> list[str]:
+    facts = sources.get(question.scene)
+    faults = rules.question_faults(question, facts) if facts else [f"its scene {question.scene} is missing"]
+    return [f"question {question.id}: {fault}" for fault in faults]

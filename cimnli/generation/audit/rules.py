@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 
 from cimnli.datasets.executor import Facts, answer, execute
-from cimnli.datasets.programs import Edit
-from cimnli.datasets.records import Instruction, Question
+from cimnli.datasets.programs import Chain, Edit
+from cimnli.datasets.records import Instruction, InstructionText, Question
 from cimnli.datasets.scenes import RELATION_THRESHOLD, Scene, SceneObject, Stage, offset_along, relationships_of
-from cimnli.datasets.vocabulary import ATTRIBUTE_OF
+from cimnli.datasets.vocabulary import ATTRIBUTE_OF, HARD_RELATIONS, NEAREST
+from cimnli.generation.hard.chains import HardChainFinder, gives_away
 from cimnli.generation.layout import MIN_VISIBLE_PIXELS, reach
 
 
@@ -24,24 +25,31 @@ def scene_faults(scene: Scene, *, imported: bool) -> Iterator[str]:
             yield f"object {thing.id} intersects another"
 
 
-def instruction_faults(instruction: Instruction, source: Scene, target: Scene) -> Iterator[str]:
-    facts = Facts.of(source)
+def instruction_faults(instruction: Instruction, source: Scene, target: Scene, *, hard: bool = False) -> Iterator[str]:
     try:
-        outputs, edit = execute(instruction.program, facts), Edit.of(instruction.program)
-        if edit.program() != instruction.program:
-            raise ValueError("it is not one chain that ends in an edit")
+        edit, met = _followed(instruction, source)
     except (ValueError, LookupError) as error:
         yield f"its program fails: {error}"
         return
     if (edit.operation, edit.hops) != (instruction.operation, instruction.hops):
         yield f"its program is a {edit.hops}-hop {edit.operation}, not a {instruction.hops}-hop {instruction.operation}"
-    for description in edit.chain.descriptions[1:]:
-        if len(facts.matching(description)) < 2:
-            yield f"the description {' '.join(description)!r} suffices alone"
-    met = [output for node, output in zip(instruction.program, outputs, strict=True) if node.function == "unique"]
-    if len(set(met)) < len(met):
-        yield "its chain meets an object twice"
-    yield from _edit_faults(edit, source.objects[outputs[-1]], source, target)
+    yield from _chain_faults(edit.chain, met, source, hard)
+    yield from _edit_faults(edit, source.objects[met[-1]], source, target)
+
+
+def hard_text_faults(instruction: InstructionText, source: Scene) -> Iterator[str]:
+    try:
+        edit, met = _followed(instruction, source)
+    except (ValueError, LookupError) as error:
+        yield f"its program fails: {error}"
+        return
+    yield from _chain_faults(edit.chain, met, source, True)
+
+
+def ends_from_any_start(chain: Chain, facts: Facts) -> list[int]:
+    """With the first description replaced by "any object": where it ends from each start that leads anywhere."""
+    ends = (facts.end_from(start, chain) for start in range(len(facts.attributes)))
+    return [end for end in ends if end is not None]
 
 
 def question_faults(question: Question, facts: Facts) -> Iterator[str]:
@@ -55,6 +63,42 @@ def question_faults(question: Question, facts: Facts) -> Iterator[str]:
 def arrangement(scene: Scene) -> int:
     """Equal for two scenes with the same objects in the same places."""
     return hash(frozenset(map(_essence, scene.objects)))
+
+
+def _followed(instruction: Instruction | InstructionText, source: Scene) -> tuple[Edit, list[int]]:
+    """Its edit, and the objects that its chain meets."""
+    outputs, edit = execute(instruction.program, Facts.of(source)), Edit.of(instruction.program)
+    if edit.program() != instruction.program:
+        raise ValueError("it is not one chain that ends in an edit")
+    return edit, [found for node, found in zip(instruction.program, outputs, strict=True) if node.function == "unique"]
+
+
+def _chain_faults(chain: Chain, met: list[int], source: Scene, hard: bool) -> Iterator[str]:
+    facts = Facts.of(source)
+    for description in chain.descriptions[1:]:
+        if len(facts.matching(description)) < 2:
+            yield f"the description {' '.join(description)!r} suffices alone"
+    if len(set(met)) < len(met):
+        yield "its chain meets an object twice"
+    if not hard:
+        yield from ["it has a hard relation, in a split that is not hard"] * chain.hard
+    elif not chain.relations or not set(chain.relations) <= HARD_RELATIONS.keys():
+        yield "it has no hop, or one that is not hard"
+    else:
+        yield from _hard_faults(chain, met, HardChainFinder(source.objects, source.camera))
+
+
+def _hard_faults(chain: Chain, met: list[int], finder: HardChainFinder) -> Iterator[str]:
+    if len(set(ends_from_any_start(chain, finder.facts))) < 2:
+        yield "its first description can be skipped: from any object the chain ends at the same one"
+    elif len((tail := finder.tail_of(chain)).ends) < 2 or tuple(met) not in tail.paths:
+        yield "the split's rules allow its chain fewer than two ends, or not this one"
+    for k, relation in enumerate(chain.relations):
+        candidates = finder.facts.matching(chain.descriptions[k + 1])
+        if relation == NEAREST and not finder.clearly_nearest(met[k], met[k + 1], candidates):
+            yield f"hop {k + 1} has no clear nearest among two or more"
+        if any(gives_away(description, relation) for description in chain.descriptions[k : k + 2]):
+            yield f"a description states the attribute that hop {k + 1} compares"
 
 
 def _edit_faults(edit: Edit, subject: SceneObject, source: Scene, target: Scene) -> Iterator[str]:

@@ -1,13 +1,16 @@
-"""What a split holds: the paper's Tables 9 and 10, its balance, and how well two shortcuts do."""
+"""What a split holds: the paper's Tables 9 and 10, its balance, and how well the shortcuts do."""
 
 from collections import Counter, defaultdict
 from typing import Any
 
+import pandas as pd
+
 from cimnli.datasets.executor import Facts, execute
 from cimnli.datasets.programs import OPERATIONS, Edit
 from cimnli.datasets.records import Instruction, Question
-from cimnli.datasets.scenes import Scene, offset_along
-from cimnli.datasets.vocabulary import ATTRIBUTE_OF, ATTRIBUTES, RELATIONS
+from cimnli.datasets.scenes import Scene
+from cimnli.datasets.vocabulary import ATTRIBUTE_OF, ATTRIBUTES, NEAREST, RELATIONS, SHARED
+from cimnli.generation.audit.shortcuts import chances
 from cimnli.generation.edits import MAX_HOPS
 
 Row = dict[str, Any]
@@ -21,14 +24,21 @@ _BALANCED: dict[str, list[Any]] = {
     "placing relation": list(RELATIONS),
     "yes/no answer": ["yes", "no"],
 }
+_BALANCED_HARD = _BALANCED | {
+    "add hops": list(range(2, MAX_HOPS + 2)),
+    "remove hops": list(range(1, MAX_HOPS + 1)),
+    "change hops": list(range(1, MAX_HOPS + 1)),
+    "chain relation": [NEAREST, "same"],
+    "shared attribute": list(ATTRIBUTES),
+}
 
 
 class Tally:
-    def __init__(self, split: str) -> None:
-        self.split = split
+    def __init__(self, split: str, *, hard: bool) -> None:
+        self.split, self._balanced = split, _BALANCED_HARD if hard else _BALANCED
         self._examples: dict[str, list[tuple[str, int, int]]] = defaultdict(list)  # source, hops, objects
         self._counts: dict[str, Counter[Any]] = defaultdict(Counter)
-        self._shortcuts: dict[int, list[tuple[float, bool]]] = defaultdict(list)
+        self._shortcuts: dict[int, list[dict[str, float]]] = defaultdict(list)
 
     def add_instruction(self, instruction: Instruction, source: Scene) -> None:
         edit, facts = Edit.of(instruction.program), Facts.of(source)
@@ -40,12 +50,9 @@ class Tally:
         elif edit.values:
             self._counts["changed attribute"][ATTRIBUTE_OF[edit.values[0]]] += 1
         if relations := edit.chain.relations:
-            self._counts["chain relation"].update(relations)
-            matches, things = facts.matching(edit.chain.descriptions[-1]), source.objects
-            extreme = max(matches, key=lambda i: offset_along(relations[-1], things[0], things[i]))
-            self._shortcuts[len(relations)].append(
-                (1 / len(matches), extreme == execute(instruction.program, facts)[-1])
-            )
+            self._counts["chain relation"].update("same" if relation in SHARED else relation for relation in relations)
+            self._counts["shared attribute"].update(SHARED[relation] for relation in relations if relation in SHARED)
+            self._shortcuts[len(relations)].append(chances(edit.chain, source, execute(instruction.program, facts)[-1]))
 
     def add_question(self, question: Question) -> None:
         if question.program[-1].function == "exist":
@@ -79,7 +86,7 @@ class Tally:
                 "share": round(share := 100 * counts[value] / counts.total(), 2),
                 "points_from_even": round(share - 100 / len(values), 2),
             }
-            for factor, values in _BALANCED.items()
+            for factor, values in self._balanced.items()
             if (counts := self._counts[factor])
             for value in values
         ]
@@ -88,14 +95,8 @@ class Tally:
         """How often each finds the chain's object, in percent, over the instructions whose chain has a relation."""
         groups = {"all": [s for group in self._shortcuts.values() for s in group]}
         groups |= {str(hops): group for hops, group in sorted(self._shortcuts.items())}
+        means = {hops: (100 * pd.DataFrame(scores).mean()).round(2) for hops, scores in groups.items() if scores}
         return [
-            {
-                "split": self.split,
-                "chain_hops": hops,
-                "instructions": len(scores),
-                "last_description": round(100 * sum(guess for guess, _ in scores) / len(scores), 2),
-                "extreme_match": round(100 * sum(extreme for _, extreme in scores) / len(scores), 2),
-            }
-            for hops, scores in groups.items()
-            if scores
+            {"split": self.split, "chain_hops": hops, "instructions": len(groups[hops]), **mean, "best": mean.max()}
+            for hops, mean in means.items()
         ]

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import permutations, product
 
 from cimnli.datasets.programs import Chain, Edit, Program
-from cimnli.datasets.vocabulary import ATTRIBUTE_OF, ATTRIBUTES
+from cimnli.datasets.vocabulary import ATTRIBUTE_OF, ATTRIBUTES, RELATIONS
 from cimnli.models import Refusal
 from cimnli.neurosim.parser.lexicon import Sentence
 
@@ -63,6 +63,10 @@ def fill(sentence: Sentence, candidate: Candidate) -> Edit:
     if sentence.operation == "add":
         if named != list(ATTRIBUTES):
             raise Refusal(f"A new object needs exactly one of each: {', '.join(ATTRIBUTES)}.")
+        if relations[-1] not in RELATIONS:
+            raise Refusal(
+                f"A new object goes {' or '.join(r.words[0] for r in RELATIONS.values())} another. Say which."
+            )
         return Edit("add", Chain(phrases[:-1], relations[:-1]), phrases[-1], relations[-1])
     if len(named) != 1:
         raise Refusal(f"A change sets one attribute, not {len(named)}. Give one new value.")

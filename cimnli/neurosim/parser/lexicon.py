@@ -8,13 +8,14 @@ from unicodedata import category, normalize
 
 from cimnli.datasets.programs import OPERATIONS, Description
 from cimnli.datasets.vocabulary import (
+    ALL_RELATIONS,
     ATTRIBUTE_OF,
     ATTRIBUTES,
     CONCEPTS,
+    HARD_RELATIONS,
     HEARD_VERBS,
     NOUN_ATTRIBUTE,
     NOUNS,
-    RELATIONS,
     VERBS,
     Term,
     value_entry,
@@ -49,11 +50,12 @@ def _entries() -> Entries:
         (_FILLERS, "filler", ""),
         (_RELATIVE, "relative", ""),
         ([*NOUNS], "noun", ""),
+        (["other"], "other", ""),
     ]
     groups += [([*verbs], operation, "") for operation in VERBS for verbs in VERBS[operation].values()]
     groups += [([*verbs], operation, "") for operation, verbs in HEARD_VERBS.items()]
     values = {concept: value_entry(concept) for concept in CONCEPTS}
-    named: dict[str, Mapping[str, Term]] = {"relation": RELATIONS, "attribute": ATTRIBUTES, "value": values}
+    named: dict[str, Mapping[str, Term]] = {"relation": ALL_RELATIONS, "attribute": ATTRIBUTES, "value": values}
     for kind, terms in named.items():
         groups += [([*term.words, *term.heard], kind, name) for name, term in terms.items()]
     return {tuple(phrase.split()): (kind, meaning) for words, kind, meaning in groups for phrase in words}
@@ -139,6 +141,7 @@ def _tokens(text: str, entries: Entries) -> list[tuple[str, str]]:
     words = [word for word in re.findall(r"\w+(?:'\w+)?|\S", plain) if not _silent(word)]
     if negation := next((word for word in words if word in _NEGATIONS or word.endswith("n't")), None):
         raise Refusal(f"NeuroSIM can't follow a negation ({negation!r}). Say what the object is instead.")
+    words = [part for word in words for part in (("a", "other") if word == "another" else (word,))]
     tokens: list[tuple[str, str]] = []
     joined = False
     while words:
@@ -162,7 +165,16 @@ def _tokens(text: str, entries: Entries) -> list[tuple[str, str]]:
                 tokens.append(("and", ""))
             tokens.append((kind, meaning))
             joined = False
-    return tokens
+    return list(_without_other(tokens))
+
+
+def _without_other(tokens: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """A hard relation leaves its anchor out anyway. Anywhere else, the word could change which object is meant."""
+    for k, token in enumerate(tokens):
+        if token[0] != "other":
+            yield token
+        elif next((m for kind, m in tokens[k:] if kind in ("relation", "the", "a", "it")), "") not in HARD_RELATIONS:
+            raise Refusal('NeuroSIM follows "other" only as in "the other cube of the same color as ...". Drop it.')
 
 
 def _longest(words: list[str], entries: Entries) -> tuple[str, ...]:

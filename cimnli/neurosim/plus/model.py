@@ -15,11 +15,11 @@ from cimnli.learning.backbones import to_tensor
 from cimnli.learning.detector import IMAGE_SIZE
 from cimnli.learning.device import choose_device
 from cimnli.learning.framing import framed_boxes, framed_image
-from cimnli.learning.weights import load_weights, weights_file
+from cimnli.learning.weights import weights_file
 from cimnli.models import Refusal, Trace
 from cimnli.neurosim.following import follow, seen_objects, understand
 from cimnli.neurosim.plus.light import floor_cells
-from cimnli.neurosim.plus.networks import NAME, Networks
+from cimnli.neurosim.plus.networks import NAME, load_networks
 from cimnli.neurosim.plus.repainting import repaint
 from cimnli.neurosim.plus.things import Things
 
@@ -30,10 +30,9 @@ class NeuroSIMPlus:
     """An editor, a retriever and an explainer."""
 
     def __init__(self, weights: str | Path | None = None, device: str | None = None) -> None:
-        path = weights_file(weights or Path(__file__).parent, NAME)
-        self.device, self.networks = choose_device(device), Networks()
-        self.card = load_weights(path, self.networks, NAME)
-        self.networks.requires_grad_(False).eval().to(self.device)
+        self.device = choose_device(device)
+        self.networks, self.card = load_networks(weights_file(weights or Path(__file__).parent, NAME))
+        self.networks.requires_grad_(False).to(self.device)
 
     def __call__(self, image: Image.Image, text: str) -> Image.Image:
         return self.explain(image, text).image
@@ -60,7 +59,10 @@ class NeuroSIMPlus:
         return seen, self.networks.reader.read(frame[0], seen), self.networks.light(*floor_cells(frame[0], seen))
 
     def _plan(self, image: Image.Image, text: str) -> tuple[Edit, Trace, Things, Tensor, Things | None]:
-        edit = understand(self.networks.parser, image, text)
+        hard = self.networks.hard
+        edit = understand(self.networks.parser, image, text, knows_hard=hard is not None)
+        if hard:
+            edit = replace(edit, chain=replace(edit.chain, relations=hard.meant(edit.chain.relations)))
         seen, things, light = self.perceive(image)
         trace = follow(edit, image, seen, self.networks.facts(things))
         view = seen.new_tensor(framed_boxes((0, 0, *image.size), image.size)[0])
@@ -73,6 +75,6 @@ class NeuroSIMPlus:
 
     def _nodes(self, things: Things) -> NDArray[np.float32]:
         """Concepts, and the place as waves: the cosine of two nodes falls with each difference and with distance."""
-        places = self.networks.ground.places(self.networks.ground.feet(things))
+        places = self.networks.places(things)
         phases = torch.cat([places * waves for waves in _WAVES], 1)
         return torch.cat([things.concepts, phases.sin(), phases.cos()], 1).cpu().numpy()

@@ -1,5 +1,9 @@
 """NeuroSIM-plus's networks together: what one weights file holds."""
 
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -7,10 +11,12 @@ from cimnli.datasets.executor import Facts
 from cimnli.datasets.programs import Edit
 from cimnli.datasets.vocabulary import ATTRIBUTE_OF, CONCEPTS, NOUN_ATTRIBUTE, RELATIONS, SPANS
 from cimnli.learning.detector import Detector
+from cimnli.learning.weights import load_tensors, load_weights
 from cimnli.neurosim.concepts import facts_of
 from cimnli.neurosim.parser.network import InstructionParser
 from cimnli.neurosim.plus.fields import Body, Floor
 from cimnli.neurosim.plus.ground import Ground
+from cimnli.neurosim.plus.hard_relations import HardRelations
 from cimnli.neurosim.plus.light import Light
 from cimnli.neurosim.plus.placing import free_spot
 from cimnli.neurosim.plus.reader import Reader
@@ -23,7 +29,7 @@ class Networks(nn.Module):
     new_poses: Tensor
     new_stretches: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, *, hard: bool = False) -> None:
         super().__init__()
         self.detector = Detector()
         self.parser = InstructionParser()
@@ -32,14 +38,19 @@ class Networks(nn.Module):
         self.light = Light()
         self.body = Body()
         self.floor = Floor()
+        self.hard = HardRelations() if hard else None
         # For each noun, one training object's pose and `stretches`. A new object of that kind takes them.
         self.register_buffer("new_poses", torch.zeros(len(CONCEPTS), POSE_DIM))
         self.register_buffer("new_stretches", torch.ones(len(CONCEPTS), 2))
 
+    def places(self, things: Things) -> Tensor:
+        return self.ground.places(self.ground.feet(things))
+
     def facts(self, things: Things) -> Facts:
-        places = self.ground.places(self.ground.feet(things))
+        places = self.places(things)
         values = things.concepts.nonzero()[:, 1].reshape(-1, len(SPANS))
-        return facts_of(values, self.ground.relation_logits(places[:, None], places))
+        facts = facts_of(values, self.ground.relation_logits(places[:, None], places))
+        return replace(facts, places=self.hard.metric(places).tolist()) if self.hard else facts
 
     def stretches(self, things: Things) -> Tensor:
         """[N, 2]: each one's width and height against the usual, from its pose and the camera's distance."""
@@ -67,3 +78,8 @@ class Networks(nn.Module):
             pose, stretch = self.new_poses[noun], self.new_stretches[noun] * self.stretches(things).median()
         usual = Things(concepts, self.ground.usual_boxes(concepts, foot), pose)
         return usual._replace(boxes=boxes_around(usual.centres, usual.halves * stretch))
+
+
+def load_networks(path: Path) -> tuple[Networks, dict[str, Any]]:
+    networks = Networks(hard=bool(load_tensors(path)[1].get("trained_for_hard"))).eval()
+    return networks, load_weights(path, networks, NAME) | {"supervision": "weak"}

@@ -1,19 +1,23 @@
 """The examples' objects as padded tensors, with their frozen features cached on disk."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
+from filelock import FileLock
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from tqdm.auto import tqdm
 
+from cimnli.datasets.split import Split
 from cimnli.datasets.weak import WeakExample
+from cimnli.jobs.files import cache_folder
 from cimnli.learning.weights import load_tensors, save_tensors
 from cimnli.neurosim.visual import CropFeatures, VisualNetwork
 
+_FEATURES_VERSION = 1  # raise it whenever the crops or their features change
 _CHUNK = 250  # scenes in one cache file, and so the most that a kill loses
 _BATCH = 10
 _JITTER = 0.04  # of a box's side: about the detector's error
@@ -34,19 +38,15 @@ class Objects:
         return torch.cat([visual(features.float(), boxes).nodes for features, boxes in parts])
 
 
-def cached_objects(examples: Sequence[WeakExample], views: int, folder: Path, device: torch.device) -> Objects:
-    starts = range(0, len(examples), _CHUNK)
-    paths = {start: folder / f"{start}.safetensors" for start in starts}
-    if missing := [start for start in starts if not paths[start].exists()]:
-        extractor = CropFeatures(device)
-        with tqdm(desc="features", total=sum(len(examples[s : s + _CHUNK]) for s in missing), unit="scene") as bar:
-            for start in missing:
-                generator, parts = torch.Generator().manual_seed(start), []
-                for first in range(start, min(start + _CHUNK, len(examples)), _BATCH):
-                    parts.append(_extract(examples[first : first + _BATCH], views, extractor, generator, device))
-                    bar.update(len(examples[first : first + _BATCH]))
-                features, boxes = map(torch.cat, zip(*parts, strict=True))
-                save_tensors(paths[start], {"features": features, "boxes": boxes}, {})
+def cached_objects(split: Split, examples: Sequence[WeakExample], views: int, device: torch.device) -> Objects:
+    """`examples` are the split's first ones. Runs on the same images share their features, as ablations do."""
+    name = f"crops-{_FEATURES_VERSION}-{split.contents.checksums[:16]}-{len(examples)}x{views}"
+    folder = cache_folder() / "features" / split.fingerprint[:16] / name
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = {start: folder / f"{start}.safetensors" for start in range(0, len(examples), _CHUNK)}
+    with FileLock(folder / ".lock"):
+        if missing := {start: path for start, path in paths.items() if not path.exists()}:
+            _store(examples, views, missing, device)
     chunks = [load_tensors(path)[0] for path in paths.values()]
     counts = [len(example.boxes) for example in examples]
 
@@ -55,6 +55,18 @@ def cached_objects(examples: Sequence[WeakExample], views: int, folder: Path, de
 
     features, boxes = (padded(torch.cat([chunk[name] for chunk in chunks])) for name in ("features", "boxes"))
     return Objects(features, boxes, padded(torch.ones(sum(counts), dtype=torch.bool)))
+
+
+def _store(examples: Sequence[WeakExample], views: int, paths: Mapping[int, Path], device: torch.device) -> None:
+    extractor = CropFeatures(device)
+    with tqdm(desc="features", total=sum(len(examples[s : s + _CHUNK]) for s in paths), unit="scene") as bar:
+        for start, path in paths.items():
+            generator, parts = torch.Generator().manual_seed(start), []
+            for first in range(start, min(start + _CHUNK, len(examples)), _BATCH):
+                parts.append(_extract(examples[first : first + _BATCH], views, extractor, generator, device))
+                bar.update(len(examples[first : first + _BATCH]))
+            features, boxes = map(torch.cat, zip(*parts, strict=True))
+            save_tensors(path, {"features": features, "boxes": boxes}, {})
 
 
 def _extract(

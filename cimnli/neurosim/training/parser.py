@@ -1,7 +1,7 @@
 """Learns the parser by REINFORCE, with no program ever shown."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -19,14 +19,19 @@ _SELECTS, _FAILS = 8.0, 2.0  # the paper's rewards
 _BATCH = 8
 
 
+def lessons_of(examples: Sequence[WeakExample], facts: Sequence[Facts]) -> list[tuple[Sentence, Facts]]:
+    """Each instruction, with its scene as the model believes it to be."""
+    scenes = zip(examples, facts, strict=True)
+    return [(read(text), believed) for example, believed in scenes for text in example.instructions]
+
+
 def train_parser(
-    stage: Stage, parser: InstructionParser, examples: Sequence[WeakExample], facts: Sequence[Facts]
+    stage: Stage, parser: InstructionParser, lessons: Iterable[tuple[Sentence, Facts]]
 ) -> dict[str, float]:
     # Sentences with the same kinds of token get the same scores, so their rewards can be averaged beforehand.
     forms: dict[tuple[str, ...], list[tuple[Sentence, Facts]]] = defaultdict(list)
-    for example, believed in zip(examples, facts, strict=True):
-        for sentence in map(read, example.instructions):
-            forms[sentence.kinds].append((sentence, believed))
+    for sentence, believed in lessons:
+        forms[sentence.kinds].append((sentence, believed))
     sentences = [group[0][0] for group in forms.values()]
     rewards = [
         torch.tensor([[_reward(s, c, believed) for c in candidates(s)] for s, believed in group]).mean(0)
@@ -60,11 +65,7 @@ def _reward(sentence: Sentence, candidate: Candidate, facts: Facts) -> float:
 def _selects(chain: Chain, facts: Facts) -> bool:
     """Whether each description selects exactly one object."""
     found = facts.matching(chain.descriptions[0])
-    for relation, description in zip(chain.relations, chain.descriptions[1:], strict=True):
-        if len(found) != 1:
-            return False
-        found = [i for i in facts.matching(description) if i in facts.relationships[relation][found[0]]]
-    return len(found) == 1
+    return len(found) == 1 and facts.end_from(found[0], chain) is not None
 
 
 def selection_rate(parser: InstructionParser, examples: Sequence[WeakExample], facts: Sequence[Facts]) -> float:

@@ -37,8 +37,7 @@ def train(request: TrainingRequest) -> Path:
 
         validation = {}
         if val:
-            features = request.out / "features" / val.fingerprint[:16]
-            facts = believed_facts(networks, cached_objects(held_out, 1, features, course.device))
+            facts = believed_facts(networks, cached_objects(val, held_out, 1, course.device))
             validation["vqa_accuracy"] = vqa_accuracy(networks.questions, held_out, facts)
             validation["programs_that_select"] = selection_rate(networks.parser, held_out, facts)
         return course.finish(networks, validation=validation)

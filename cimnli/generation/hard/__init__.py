@@ -1,0 +1,1 @@
+"""The `hard` split: chains whose every hop depends on where it starts."""
