@@ -16,7 +16,7 @@ RETRIEVAL = {"steps": 200, "batch": 16}
 # All else is the `cpu` config.
 SHORTENED = {
     "timgan": {"autoencoder.steps": 400, "operator.steps": 400, "operator.batch": 8},
-    "geneva": {"steps": 600, "batch": 8},
+    "geneva": {"steps": 1500, "batch": 8},
     **dict.fromkeys(["tirg", "concat", "image-only", "text-only"], RETRIEVAL),
 }
 

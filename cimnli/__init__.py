@@ -21,6 +21,9 @@ _HOMES = {
     "open_run": "eval.runs",
     "compare": "eval.comparison",
     "tables": "leaderboards.tables",
+    "leaderboard": "leaderboards.board",
+    "reproduce": "reproduction.running",
+    "study": "eval.study.server",
     "Refusal": "models",
     "CimnliError": "errors",
 }

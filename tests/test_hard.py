@@ -1,6 +1,7 @@
 import hashlib
 import json
 import math
+import re
 import shutil
 from collections import Counter
 
@@ -72,6 +73,7 @@ def test_no_part_of_a_hard_instruction_can_be_skipped(family):
         chain = Edit.of(instruction.program).chain
         assert list(rules.instruction_faults(instruction, source, target, hard=True)) == []
         assert 1 <= len(chain.relations) == instruction.hops - (instruction.operation == "add") <= 3
+        assert instruction.hops == 1 or not re.search(r"(closest to|nearest to| as) it\b", instruction.text)
         [first] = [o for o in source.objects if set(chain.descriptions[0]) <= set(o.attributes.values())]
         met = walk(source, first, chain)
         assert met[-1] is source.objects[execute(instruction.program, Facts.of(source))[-1]]
@@ -88,7 +90,7 @@ def test_one_seed_gives_these_hard_records():
     """If this fails on purpose, raise planning.GENERATOR."""
     made = [sample_family(Streams(0, "hard", index), (5, 8), SIZE, hard=True) for index in range(4)]
     text = "".join(record.model_dump_json() for family in made for record in (*family.scenes, *family.instructions))
-    assert (planning.GENERATOR, hashlib.sha256(text.encode()).hexdigest()[:16]) == (1, "HASH")
+    assert (planning.GENERATOR, hashlib.sha256(text.encode()).hexdigest()[:16]) == (1, "eab6ae7b94c14216")
 
 
 def test_lengths_are_even_and_no_solver_gets_more_than_half_without_the_first_description():
@@ -101,6 +103,7 @@ def test_lengths_are_even_and_no_solver_gets_more_than_half_without_the_first_de
     assert lengths == {1: 48, 2: 48, 3: 48}
     overall = tally.shortcuts()[0]
     assert overall["last_description"] < overall["any_end"] < overall["allowed_end"] <= 50
+    assert overall["best_with_free_adds"] == pytest.approx(100 / 3 + overall["best"] * 2 / 3, abs=2)
 
 
 @pytest.mark.parametrize("objects", [3, 4, 16])
@@ -223,7 +226,7 @@ def test_hard_relations_as_people_type_them(plus, text, expected):
 def test_the_split_is_scored_reported_tabulated_and_exported_like_any_other(hard_data, tmp_path):
     def evaluated(model, **options):
         out = tmp_path / "runs" / "-".join([model, *options.values()])
-        return cimnli.evaluate(model, data=hard_data, split="hard", out=out, metrics="success", **options)
+        return cimnli.evaluate(model, data=hard_data, split="hard", out=out, metrics="success,edit_made", **options)
 
     plus, paper, direct = evaluated("neurosim-plus"), evaluated("neurosim"), evaluated("neurosim", wording="direct")
     assert plus.value("success") > 75 and {"chain/1", "chain/3", "add/4"} <= set(plus.summary["slice"])

@@ -1,9 +1,7 @@
 import json
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 import cimnli
 
@@ -21,16 +19,6 @@ def run(data, split, tmp_path_factory):
         return split.image(instructions[text].target) if instructions[text].operation == "remove" else image
 
     return cimnli.evaluate(model, data=data, out=tmp_path_factory.mktemp("a #run"), metrics="success,l1", name=MARKUP)
-
-
-@pytest.fixture(scope="module")
-def page():
-    if not shutil.which("chromium"):
-        pytest.skip("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        yield browser.new_page()
-        browser.close()
 
 
 def test_the_page_works_offline_filters_and_keeps_text_as_text(run, page, split):

@@ -1,16 +1,25 @@
+import html
 import json
+import re
+import shutil
 
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 import cimnli
 from cimnli import CimnliError
+from cimnli.leaderboards.entries import gather, open_runs
+from cimnli.leaderboards.results import PAPER
+from cimnli.leaderboards.typesetting import markdown_grid
 
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tables")
-    data = cimnli.generate_dataset(out=folder / "data", scenes=2, size="64x48", workers=1)
+    data = cimnli.generate_dataset(out=folder / "data", splits="test,large", scenes=2, size="64x48", workers=1)
     for model, split in [("oracle", "test"), ("oracle", "large"), ("copy", "test")]:
         name = "=cmd|' /C calc'!A0" if model == "copy" else None
         cimnli.evaluate(
@@ -24,7 +33,7 @@ def test_measured_rows_and_the_papers_never_mix(runs, tmp_path):
     two, three, four = (
         pd.read_csv(tmp_path / f"table{n}.csv").set_index(["origin", "model"]).sort_index() for n in (2, 3, 4)
     )
-    assert list(two) == ["train_size", "fid", "r1", "r3", "rsim", "data", "note"]
+    assert list(two)[:7] == ["train_size", "fid", "r1", "r3", "rsim", "data", "note"]
     [oracle] = two.loc[[("measured", "oracle")]].to_dict("records")
     assert oracle["r1"] == 100 and pd.isna(oracle["fid"]) and "fid: not computed" in oracle["note"]
     assert three.loc[[("measured", "oracle")], ["large_r1", "mh_r1"]].to_numpy().tolist() == [[100, 100]]
@@ -66,3 +75,91 @@ def test_two_folders_share_a_row_only_under_a_given_name_and_failures_show(runs,
     assert len(measured(None)) == 2
     [note] = measured("mine")["note"]
     assert "5 examples of large gave no image" in note
+
+
+def test_every_figure_of_the_paper_is_in_its_table_once(runs, tmp_path):
+    made, paper = cimnli.tables(runs, tmp_path), pd.read_csv(PAPER)
+    assert list(made) == [*(f"table{n}" for n in (*range(2, 7), *range(9, 19), 20)), "success", "wording", "hard"]
+    assert all((tmp_path / f"{name}.{kind}").is_file() for name in made for kind in ("csv", "md", "tex"))
+    for number, figures in paper.groupby("table"):
+        rows = made[f"table{number}"].query("origin == 'paper'").loc[:, "origin":"data"].iloc[:, 1:-1]
+        rows = rows.iloc[:, :2] if number == 6 else rows
+        assert sorted(rows.stack().dropna()) == sorted(figures["value"]), number
+    by_hops = made["table14"].query("origin == 'paper' and model == 'geneva'").iloc[0]
+    assert by_hops[["add_1_r1", "add_2_r1", "change_0_r1"]].tolist() == [1.1, 0.5, 3.6]
+    assert made["table6"]["origin"].tolist() == ["not run", "paper", "paper", "paper"]
+
+
+def test_a_cell_is_its_runs_own_slice_with_its_interval(tiny, tmp_path):
+    split = cimnli.Split(tiny, "test")
+    right = {i.text: i.target for i in split.instructions[::2]}
+    run = cimnli.evaluate(
+        lambda image, text: split.image(right[text]) if text in right else image,
+        data=tiny, out=tmp_path / "run", metrics="r1,r3",
+    )  # fmt: skip
+    assert not cimnli.check(tiny, tmp_path / "check").faults
+    made = cimnli.tables(run.folder, tmp_path / "tables", statistics=tmp_path / "check/statistics.csv")
+    for (operation, hops), part in run.examples.groupby(["operation", "hops"]):
+        assert made["table14"].loc[0, f"{operation}_{hops}_r1"] == pytest.approx(part["r1"].mean(), abs=0.01)
+    low, value, high = made["table13"].loc[0, ["remove_r1_low", "remove_r1", "remove_r1_high"]]
+    assert low < value == 50 < high
+    assert f"50.0 ({low:.1f}--{high:.1f})" in (tmp_path / "tables/table13.tex").read_text()
+    assert made["table9"].loc[0, ["split", "origin", "instructions"]].tolist() == ["test", "measured", 36]
+    assert "measured" not in {*made["table4"]["origin"], *made["table20"]["origin"]}
+
+
+def test_ablations_are_averaged_over_their_seeds_and_stay_out_of_other_tables(runs, tmp_path):
+    for seed, (source, ablation) in enumerate(
+        [("oracle", "no-change-cycle"), ("copy", "no-change-cycle"), ("copy", "none")]
+    ):
+        folder = shutil.copytree(runs / f"{source}-test", tmp_path / "runs" / str(seed))
+        record = json.loads((folder / "run.json").read_text())
+        card = {"config": {"ablation": ablation}, "started_from": {"weights_sha256": "0"}, "seed": seed}
+        card |= {"data": {}, "minutes": None, "own_train_size": 9, "training_minutes": 1}
+        record["model"] |= {"name": str(seed), "given_as": "neurosim", "train_size": 9, "card": card}
+        (folder / "run.json").write_text(json.dumps(record))
+    (tmp_path / "runs/not-run.json").write_text('\ufeff{"ip2p": "no GPU"}')
+    made = cimnli.tables(tmp_path / "runs", tmp_path / "tables")
+    measured = made["table20"].query("origin == 'measured'")
+    assert measured[["model", "r1", "r1_low", "r1_high"]].to_numpy().tolist() == [
+        ["neurosim", 0, 0, 0], ["no-change-cycle", 50, 0, 100]
+    ]  # fmt: skip
+    assert made["table2"].loc[0, ["model", "origin", "note"]].tolist() == ["ip2p", "not run", "no GPU"]
+
+
+@given(st.lists(st.sampled_from([*"\\`*_[]()<>|&~#!-:/. a1\n", "amp;", "http"])).map("".join))
+def test_a_name_stays_text_in_markdown(name):
+    rendered = (
+        MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(markdown_grid([["a", "b"], [name, "c"]]))
+    )
+    first, second = re.findall("<td>(.*?)</td>", rendered)
+    assert (html.unescape(first), second) == (" ".join(name.split()), "c") and "<" not in first
+
+
+def test_a_name_stays_text_in_latex(runs, tmp_path):
+    folder = shutil.copytree(runs / "copy-test", tmp_path / "run")
+    record = json.loads((folder / "run.json").read_text())
+    record["model"]["name"] = "[\\input{x}] 5% & $a_b^c$ #~"
+    (folder / "run.json").write_text(json.dumps(record))
+    cimnli.tables(folder, tmp_path / "tables")
+    expected = r"{[}\textbackslash{}input\{x\}{]} 5\% \& \$a\_b\textasciicircum{}c\$ \#\textasciitilde{} & "
+    assert expected in (tmp_path / "tables/table2.tex").read_text()
+
+
+def test_only_runs_of_the_same_examples_are_set_side_by_side(runs, tmp_path):
+    def variant(source, fingerprint=None, **changes):
+        folder = shutil.copytree(runs / source, tmp_path / str(len(list(tmp_path.iterdir()))))
+        record = json.loads((folder / "run.json").read_text()) | changes
+        record["dataset"]["fingerprint"] = fingerprint or record["dataset"]["fingerprint"]
+        (folder / "run.json").write_text(json.dumps(record))
+        return folder
+
+    def parts(*folders):
+        return [list(entry.runs) for entry in gather(open_runs(folders))]
+
+    test, large = runs / "oracle-test", runs / "oracle-large"
+    assert parts(variant("oracle-test", wording="direct"), large, test) == [["test", "large", "direct"]]
+    assert parts(test, variant("oracle-test", "longer", wording="direct")) == [["test"], ["direct"]]
+    assert parts(test, variant("oracle-test", "longer"), large) == [["test"], ["test"], ["large"]]
+    assert parts(variant("oracle-test", limit=6), large) == [["test", "large"]]
+    assert parts(variant("oracle-test", limit=5), large) == [["test"], ["large"]]

@@ -70,7 +70,7 @@ def check(
     print(report.tables["statistics"].to_string(index=False))
     if len(shortcuts := report.tables["shortcuts"]):
         best = ", ".join(f"{row.split} {row.best:.1f}%" for row in shortcuts.query("chain_hops == 'all'").itertuples())
-        print(f"\nThe best score of a solver that ignores a chain's first description: {best}")
+        print(f"\nWithout a chain's first description, the best solver finds its object in: {best}")
     print(f"\nNo faults. The card, balance and shortcuts are in {report.folder}")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from cimnli.cli import datasets, models, results
+from cimnli.cli import datasets, models, publishing, results
 from cimnli.errors import CimnliError
 
 
@@ -20,6 +20,9 @@ def run_cimnli() -> None:
         results.evaluate,
         results.compare,
         results.tables,
+        publishing.reproduce,
+        publishing.leaderboard,
+        publishing.study,
     )
 
 

@@ -10,15 +10,15 @@ from cimnli.cli.datasets import Scheduler
 from cimnli.cli.models import Device, Options, Weights, parse_options
 from cimnli.jobs.files import write
 
+InceptionWeights = Annotated[Path | None, Option(help="pytorch-fid's weights file, if it can't be downloaded.")]
+
 _SLICES = ["all", "add", "remove", "change", "zh", "mh"]
 
 
 def evaluate(
     model: Annotated[
         str | None,
-        Option(
-            help="neurosim, neurosim-plus, neurosim-e2e, copy, oracle, FILE.py:NAME, MODULE:NAME or diffusers:REPO."
-        ),
+        Option(help="A name such as neurosim, timgan or ip2p; FILE.py:NAME, MODULE:NAME or diffusers:REPO."),
     ] = None,
     predictions: Annotated[Path | None, Option(help="In place of a model: images named by instruction id.")] = None,
     weights: Weights = None,
@@ -36,9 +36,7 @@ def evaluate(
     train_size: Annotated[int | None, Option(help="The triplets that it was trained on, for the tables.")] = None,
     supervision: Annotated[str | None, Option(help="zero-shot, weak or supervised, for the leaderboard.")] = None,
     scheduler: Scheduler = None,
-    inception_weights: Annotated[
-        Path | None, Option(help="pytorch-fid's weights file, if it can't be downloaded.")
-    ] = None,
+    inception_weights: InceptionWeights = None,
 ) -> None:
     """Score a model, or a folder of its predictions."""
     run = cimnli.evaluate(
@@ -85,11 +83,15 @@ def compare(
 def tables(
     runs: Annotated[list[Path] | None, Argument(help="Runs, or folders of them: by default runs/.")] = None,
     out: Annotated[Path, Option(help="The folder for table2.csv and the others.")] = Path("tables"),
+    statistics: Annotated[Path | None, Option(help="For Tables 9 and 10: a dataset that `check` has passed.")] = None,
+    study: Annotated[Path | None, Option(help="For Table 6: a folder that `study` wrote.")] = None,
 ) -> None:
-    """Write the paper's Tables 2, 3 and 4, with measured rows above the paper's own."""
-    for name, table in cimnli.tables(runs or "runs", out).items():
-        shown = table.drop(columns="note").astype({"train_size": "string"}).fillna({"train_size": ""})
+    """Write the paper's tables and ours as CSV, Markdown and LaTeX, with measured rows above the paper's own."""
+    made = cimnli.tables(runs or "runs", out, statistics=statistics, study=study)
+    for name in ("table2", "table3", "table4"):
+        shown = made[name].loc[:, :"data"].astype({"train_size": "string"}).fillna({"train_size": ""})
         print(f"{out / name}.csv\n{shown.to_string(index=False, na_rep='')}\n")
+    print(f"Wrote these and {len(made) - 3} more tables in {out}")
 
 
 def _figure(value: float) -> str:

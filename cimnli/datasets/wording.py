@@ -34,7 +34,9 @@ _FRAMES = {
 
 def word_edit(edit: Edit, rng: Random) -> str:
     chain = edit.chain
-    family = rng.choice(["plain", "plain", "introduced", "introduced", *["anchored"] * bool(chain.relations)])
+    # A hard hop from "it" would lead elsewhere if "it" could pass for an inner anchor, or for the new object.
+    anchors = edit.hops == 1 if chain.hard else bool(chain.relations)
+    family = rng.choice(["plain", "plain", "introduced", "introduced", *["anchored"] * anchors])
     # "Add a cube left of the ball behind the cylinder" could place the cube twice; "that is" settles it.
     explicit = edit.operation == "add"
     if family == "plain":

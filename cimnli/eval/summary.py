@@ -33,7 +33,7 @@ def estimates(examples: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
     for name, part in slices(examples) if metrics else ():
         by_source = part.groupby("source")
         sums, counts = by_source[list(metrics)].sum().to_numpy(float), by_source.size().to_numpy(float)
-        low, high = _interval(sums, counts) if len(counts) > 1 else np.full((2, len(metrics)), np.nan)
+        low, high = interval(sums, counts) if len(counts) > 1 else np.full((2, len(metrics)), np.nan)
         for k, metric in enumerate(metrics):
             rows.append((name, metric, sums[:, k].sum() / len(part), low[k], high[k], len(part)))
     return pd.DataFrame(rows, columns=COLUMNS[:-1]).round(4)
@@ -51,7 +51,7 @@ def summarise(examples: pd.DataFrame, metrics: Sequence[str], scores: Scores) ->
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def _interval(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def interval(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """[2, metrics] from each source's sums [S, metrics] and number of examples [S]."""
     rng, sources, means = np.random.RandomState(0), len(counts), []  # the generator whose stream NumPy keeps fixed
     for _ in range(_RESAMPLES // _AT_A_TIME):

@@ -23,6 +23,7 @@ from cimnli.learning.weights import load_weights
 NAME = "inspector"
 SHIPPED = Path(__file__).parent / f"{NAME}.safetensors"
 FOOT_UNIT = 16  # pixels, in the network's output
+_READING_VERSION = 1  # of the cached readings: raise it whenever the framing or the counting of votes changes
 _OUTPUTS = 4 + len(CONCEPTS) + 2  # for each object, with its box
 
 
@@ -69,7 +70,7 @@ class Inspector:
 
     @property
     def name(self) -> str:
-        return f"{NAME}-{self.card['weights_sha256'][:16]}"
+        return f"{NAME}{_READING_VERSION}-{self.card['weights_sha256'][:16]}"
 
     def __call__(self, images: Sequence[Image.Image]) -> Features:
         """What the network finds in each, as one row of fixed length, so that it can be cached."""

@@ -77,6 +77,9 @@ How often a solver finds a chain's object without reading its first description,
 - `allowed_end` guesses among the ends that keep the hard split's rules. The generator draws the object from those
   with even chances, so no such solver can expect more.
 
+`best` is the highest of these. An add is right anywhere in a half-plane, so one placed far enough that way needs no
+reference: `best_with_free_adds` counts every add as right.
+
 Each of the paper's relations is a half-plane, so outside the hard split a high multi-hop score does not prove that a
 model followed the earlier hops.
 

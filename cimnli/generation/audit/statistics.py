@@ -24,7 +24,7 @@ _BALANCED: dict[str, list[Any]] = {
     "placing relation": list(RELATIONS),
     "yes/no answer": ["yes", "no"],
 }
-_BALANCED_HARD = _BALANCED | {
+_BALANCED_HARD: dict[str, list[Any]] = _BALANCED | {
     "add hops": list(range(2, MAX_HOPS + 2)),
     "remove hops": list(range(1, MAX_HOPS + 1)),
     "change hops": list(range(1, MAX_HOPS + 1)),
@@ -52,7 +52,8 @@ class Tally:
         if relations := edit.chain.relations:
             self._counts["chain relation"].update("same" if relation in SHARED else relation for relation in relations)
             self._counts["shared attribute"].update(SHARED[relation] for relation in relations if relation in SHARED)
-            self._shortcuts[len(relations)].append(chances(edit.chain, source, execute(instruction.program, facts)[-1]))
+            solvers = chances(edit.chain, source, execute(instruction.program, facts)[-1])
+            self._shortcuts[len(relations)].append(solvers | {"add": edit.placement is not None})
 
     def add_question(self, question: Question) -> None:
         if question.program[-1].function == "exist":
@@ -95,8 +96,16 @@ class Tally:
         """How often each finds the chain's object, in percent, over the instructions whose chain has a relation."""
         groups = {"all": [s for group in self._shortcuts.values() for s in group]}
         groups |= {str(hops): group for hops, group in sorted(self._shortcuts.items())}
-        means = {hops: (100 * pd.DataFrame(scores).mean()).round(2) for hops, scores in groups.items() if scores}
         return [
-            {"split": self.split, "chain_hops": hops, "instructions": len(groups[hops]), **mean, "best": mean.max()}
-            for hops, mean in means.items()
+            {"split": self.split, "chain_hops": hops, "instructions": len(scores), **_scored(pd.DataFrame(scores))}
+            for hops, scores in groups.items()
+            if scores
         ]
+
+
+def _scored(chances: pd.DataFrame) -> dict[str, float]:
+    """An add is right anywhere in a half-plane, so one placed far enough that way needs no reference."""
+    add = chances.pop("add")
+    means = (100 * chances.mean()).round(2)
+    with_free_adds = (100 * chances.clip(lower=add.astype(float), axis=0).mean()).round(2)
+    return {**means, "best": means.max(), "best_with_free_adds": with_free_adds.max()}

@@ -38,7 +38,7 @@ class HardEditPlanner(EditPlanner):
     def _remove(self) -> PlannedEdit | None:
         rng = self.streams.random("hard remove")
         tail = next(self._tails("remove", rng), None)
-        return tail and self._drawn(Edit("remove", tail.chain), tail, self._without, rng)
+        return self._drawn(Edit("remove", tail.chain), tail, self._without, rng) if tail else None
 
     def _change(self, purpose: str, taken: list[Solid] | None) -> PlannedEdit | None:
         rng = self.streams.random(f"hard {purpose}")

@@ -28,7 +28,7 @@ class HardRelations(nn.Module):
         distances = ((spread[:, :, None] - spread[:, None]).square().sum(3) + 1e-6).sqrt()
         misfits = torch.einsum("qdc,qnc->qnd", questions.filters[:, 1:], 1 - concepts) + ~present[..., None]
         barred = misfits[:, None] + torch.eye(present.shape[1], device=present.device)[..., None]
-        nearest = (-distances[..., None] - 100 * barred).softmax(2)
+        nearest = (-distances[..., None] - 1e4 * barred).softmax(2)
         same = torch.stack([concepts[..., span] @ concepts[..., span].mT for span in SPANS.values()], 3)
 
         words = F.pad(self.meanings.softmax(1), (0, 0, len(ALL_RELATIONS) - len(_NAMES), 0))[questions.relations]

@@ -1,0 +1,1 @@
+"""The paper's human study: people judge shuffled, unlabelled outputs."""

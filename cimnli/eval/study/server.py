@@ -1,0 +1,160 @@
+"""`cimnli study`: serves the page on loopback. Nothing that it sends says which model made an image."""
+
+import json
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from pydantic import BaseModel, Field, StrictBool
+
+from cimnli.datasets.manifest import DEFAULT_FOLDER
+from cimnli.datasets.split import Split
+from cimnli.errors import CimnliError
+from cimnli.eval.runs import open_run
+from cimnli.eval.study import design as stored
+from cimnli.eval.study.tally import QUESTIONS, TABLE, table6
+from cimnli.jobs.files import claim, write
+from cimnli.jobs.spreadsheets import to_csv
+
+_PAGE = Path(__file__).with_name("page.html")
+_MAX_BODY = 4096
+
+
+@contextmanager
+def study(
+    runs: Sequence[str | Path] = (),
+    out: str | Path = "study",
+    *,
+    data: str | Path = DEFAULT_FOLDER,
+    examples: int = 30,
+    seed: int = 0,
+    port: int = 0,
+) -> Iterator[str]:
+    """Serves the study for the length of a `with` block, and gives its address. With no runs, it goes on with `out`."""
+    folder, opened = Path(out), [open_run(run) for run in runs]
+    if not 0 <= port <= 65535:
+        raise CimnliError("--port must be between 0 and 65535.")
+    if opened:
+        split = Split(data, opened[0].record.dataset.split)
+        drawn = stored.draw_design(opened, split, examples, seed)
+    else:
+        stored.read_design(folder)
+    with claim(folder, stored.RECORD):
+        if opened:
+            stored.store_design(folder, drawn, opened, split)
+        with _Server(folder, port) as server:
+            server.write_table()
+            thread = threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True)
+            thread.start()
+            try:
+                yield f"http://127.0.0.1:{server.server_port}/"
+            finally:
+                server.shutdown()
+                with server.writing:
+                    server.write_table()
+
+
+class _Answer(BaseModel):
+    rater: str
+    item: int = Field(ge=0)
+    place: int = Field(ge=0)
+    question: int = Field(ge=0, lt=len(QUESTIONS))
+    yes: StrictBool
+
+
+class _Server(ThreadingHTTPServer):
+    def __init__(self, folder: Path, port: int) -> None:
+        self.folder, self.design, self.writing = folder, stored.read_design(folder), threading.Lock()
+        try:
+            super().__init__(("127.0.0.1", port), _Handler)
+        except OSError as error:
+            raise CimnliError(f"Could not listen on port {port} ({error.strerror}). Choose another --port.") from None
+
+    def state(self, rater: str) -> dict[str, Any]:
+        """Each example's text, and the answers so far by place on the page."""
+        answers = stored.read_sheet(self.folder, rater).answers
+        items = [
+            {
+                "item": number,
+                "text": item.text,
+                "answers": [
+                    [answers.get(stored.answer_key(item, model, question)) for question in range(len(QUESTIONS))]
+                    for model in self.design.order(rater, number)
+                ],
+            }
+            for number, item in enumerate(self.design.items)
+            if item.shown
+        ]
+        return {"questions": list(QUESTIONS.values()), "items": items}
+
+    def image(self, rater: str, item: int, place: str) -> bytes:
+        what = place if place in ("source", "target") else self.design.order(rater, item)[int(place)]
+        return stored.image_path(self.folder, self.design.items[item], what).read_bytes()
+
+    def record(self, answer: _Answer) -> None:
+        rater = stored.rater_name(answer.rater)
+        model = self.design.order(rater, answer.item)[answer.place]
+        with self.writing:
+            sheet = stored.read_sheet(self.folder, rater)
+            sheet.answers[stored.answer_key(self.design.items[answer.item], model, answer.question)] = answer.yes
+            stored.write_sheet(self.folder, sheet)
+            if len(sheet.answers) == len(QUESTIONS) * sum(len(item.shown) for item in self.design.items):
+                self.write_table()
+
+    def write_table(self) -> None:
+        write(self.folder / TABLE, to_csv(table6(self.design, stored.read_sheets(self.folder))))
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    timeout = 30
+
+    def do_GET(self) -> None:
+        self._respond()
+
+    def do_POST(self) -> None:
+        self._respond()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Keeps the terminal free of a line for each image."""
+
+    def _respond(self) -> None:
+        try:
+            status, (kind, body) = HTTPStatus.OK, self._content()
+        except (CimnliError, OSError) as error:
+            status, kind, body = HTTPStatus.BAD_REQUEST, "text/plain", str(error).encode(errors="replace")
+        except (LookupError, ValueError):
+            status, kind, body = HTTPStatus.NOT_FOUND, "text/plain", b"The study has no such thing."
+        self.send_response(status)
+        self.send_header("Content-Type", kind if kind.startswith("image") else f"{kind}; charset=utf-8")
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Cache-Control", "no-store")  # another study may use the same addresses
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("X-Frame-Options", "DENY")
+        self.end_headers()
+        self.wfile.write(body)
+
+    def _content(self) -> tuple[str, bytes]:
+        # Another site could give its own name this address, or post a form here. It can do neither with JSON.
+        if urlsplit(f"//{self.headers['Host']}").hostname not in ("127.0.0.1", "localhost"):
+            raise CimnliError("Open the study as 127.0.0.1 or localhost.")
+        address = urlsplit(self.path)
+        query = dict(parse_qsl(address.query, keep_blank_values=True))
+        match self.command, address.path:
+            case "GET", "/":
+                return "text/html", _PAGE.read_bytes()
+            case "GET", "/state":
+                return "application/json", json.dumps(self.server.state(stored.rater_name(query["rater"]))).encode()
+            case "GET", "/image":
+                rater = stored.rater_name(query["rater"])
+                return "image/png", self.server.image(rater, int(query["item"]), query["place"])
+            case "POST", "/answer" if self.headers.get_content_type() == "application/json":
+                length = max(0, min(int(self.headers.get("Content-Length", 0)), _MAX_BODY))
+                self.server.record(_Answer.model_validate_json(self.rfile.read(length)))
+                return "text/plain", b"Saved."
+        raise LookupError

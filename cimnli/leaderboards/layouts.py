@@ -1,0 +1,80 @@
+"""The shape of each table of results: its columns, and the models that it is about."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cimnli.datasets.programs import OPERATIONS
+from cimnli.leaderboards.entries import Entry
+
+
+class Cell(NamedTuple):
+    part: str
+    slice: str
+    metric: str
+
+
+@dataclass(frozen=True)
+class Layout:
+    title: str
+    cells: dict[str, Cell]  # by column
+    paper: int | None = None  # its number there
+    admits: Callable[[Entry], bool] = lambda entry: entry.ablation is None
+
+
+_RECALL, _RETRIEVAL = ("r1", "r3"), ("retrieval_r1", "retrieval_r3")
+_BY_HOPS = [f"{operation}/{hops}" for operation in OPERATIONS for hops in range(operation == "add", 4)]
+
+
+def _overall(*metrics: str) -> dict[str, Cell]:
+    return {metric: Cell("test", "all", metric) for metric in metrics}
+
+
+def _sliced(part: str, slices: list[str] | tuple[str, ...], *metrics: str) -> dict[str, Cell]:
+    return {f"{name.replace('/', '_')}_{metric}": Cell(part, name, metric) for name in slices for metric in metrics}
+
+
+def _neurosim(entry: Entry) -> bool:
+    return entry.model.given_as in ("neurosim", "neurosim-e2e") and entry.ablation is None
+
+
+def _hybrid_or_part(entry: Entry) -> bool:
+    part = entry.model.given_as in ("neurosim", "ip2p", "timgan") and entry.ablation is None
+    return part or "rewriter" in entry.model.card
+
+
+_QUALITY = _overall("fid", *_RECALL, "rsim")
+_LARGE = {f"large_{metric}": Cell("large", "all", metric) for metric in _RECALL}
+_HOPS = _sliced("test", ("zh", "mh"), "r1")
+
+_OF_THE_PAPER = [
+    Layout("Image manipulation on CIM-NLI", _QUALITY, 2),
+    Layout("Larger scenes, and zero-hop against multi-hop", _LARGE | _HOPS, 3),
+    Layout("Retrieval", _overall(*_RETRIEVAL), 4),
+    Layout("The hybrid: NeuroSIM rewrites, an editor edits", _QUALITY, 5, _hybrid_or_part),
+    Layout("CIM-NLI-LARGE by operation", _sliced("large", OPERATIONS, *_RECALL), 11),
+    Layout("Retrieval by operation and hops", _sliced("test", _BY_HOPS, "retrieval_r1"), 12),
+    Layout("Recall by operation and training size", _sliced("test", OPERATIONS, *_RECALL), 13),
+    Layout("Recall by operation and hops", _sliced("test", _BY_HOPS, "r1"), 14),
+    Layout("End-to-end training, by operation", _sliced("test", OPERATIONS, "r1"), 15, _neurosim),
+    Layout("End-to-end training, on CIM-NLI-LARGE", _LARGE, 16, _neurosim),
+    Layout("End-to-end training, zero-hop against multi-hop", _HOPS, 17, _neurosim),
+    Layout("End-to-end training, in retrieval", _overall(*_RETRIEVAL), 18, _neurosim),
+    Layout("Ablations of the manipulation networks", _overall(*_RECALL), 20, lambda entry: entry.ablation is not None),
+]
+LAYOUTS = {f"table{layout.paper}": layout for layout in _OF_THE_PAPER} | {
+    "success": Layout(
+        "Success by operation and hops",
+        {name.replace("/", "_"): Cell("test", name, "success") for name in ("all", *OPERATIONS, *_BY_HOPS)},
+    ),
+    "wording": Layout(
+        "Success on the same edits, in multi-hop and in direct wording",
+        {"multi_hop": Cell("test", "mh/nameable", "success"), "direct": Cell("direct", "mh/nameable", "success")},
+        admits=lambda entry: entry.ablation is None and "direct" in entry.runs,
+    ),
+    "hard": Layout(
+        "Success on the hard split, by operation and by the length of the chain",
+        {name: Cell("hard", name, "success") for name in ("all", "add", "mh")}
+        | {f"chain_{hops}": Cell("hard", f"chain/{hops}", "success") for hops in (1, 2, 3)},
+    ),
+}

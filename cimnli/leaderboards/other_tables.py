@@ -1,0 +1,53 @@
+"""The tables that don't come from runs: the human study (6) and the dataset's statistics (9 and 10)."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from cimnli.datasets.programs import OPERATIONS
+from cimnli.errors import CimnliError
+from cimnli.eval.study.tally import COLUMNS, QUESTIONS, TABLE
+from cimnli.leaderboards.layouts import Cell
+from cimnli.leaderboards.results import PAPERS_DATA, paper_rows
+
+STATISTICS = "statistics.csv"
+_PAPERS_COUNTS = Path(__file__).parent / "paper_counts.csv"  # from Tables 9 and 10 of arXiv 2305.14410
+_PAPERS_STUDY = {"raters": 10, "examples": 30, "kappa": 0.646}
+_SPREADS = [f"{name}_{figure}" for name in ("hops", "objects") for figure in ("min", "mean", "max")]
+
+
+def human_study(study: Path | None) -> pd.DataFrame:
+    rows = [{"model": "", "origin": "not run", "note": "no people have rated these models; see `cimnli study`"}]
+    if study:
+        rows = _read(study / TABLE, COLUMNS, "Give a folder that `cimnli study` wrote.").to_dict("records")
+    paper = paper_rows(6, {question: Cell("test", "all", question) for question in QUESTIONS})
+    table = pd.DataFrame([*rows, *(row | _PAPERS_STUDY for row in paper)], columns=COLUMNS)
+    return table.astype(dict.fromkeys(("train_size", "raters", "examples"), "Int64"))
+
+
+def dataset_statistics(given: Path | None) -> dict[str, pd.DataFrame]:
+    """From the file that `cimnli check` writes, or from a dataset that has been checked."""
+    counts = pd.read_csv(_PAPERS_COUNTS).set_index("split")
+    counts["all"] = counts[list(OPERATIONS)].sum(axis=1)
+    paper = counts.reset_index().melt(
+        ["split", "sources", "objects_min", "objects_max"], ["all", *OPERATIONS], "operation", "instructions"
+    )
+    paper = paper.assign(origin="paper", data=PAPERS_DATA, sources=paper["sources"].where(paper["operation"] == "all"))
+    columns = ["split", "operation", "origin", "sources", "instructions", *_SPREADS, "data", "note"]
+    ours = pd.DataFrame({"split": ["test", "large"], "origin": "not run", "note": "no --statistics were given"})
+    if given:
+        path = given / "check" / STATISTICS if given.is_dir() else given
+        ours = _read(path, [*columns[:2], *columns[3:-2]], "Run `cimnli check` on the dataset first.").assign(
+            origin="measured"
+        )
+    rows = [*ours.to_dict("records"), *paper.sort_values("split", kind="stable").to_dict("records")]
+    table = pd.DataFrame(rows, columns=columns)
+    table = table.astype({name: "Int64" for name in columns[3:-2] if not name.endswith("mean")})
+    return {"table9": table[table["split"] != "large"], "table10": table[table["split"] == "large"]}
+
+
+def _read(path: Path, columns: list[str], mend: str) -> pd.DataFrame:
+    try:
+        return pd.read_csv(path, usecols=columns, dtype={"model": str}, keep_default_na=False, na_values="")
+    except (OSError, ValueError) as error:
+        raise CimnliError(f"Could not read {path} ({error}). {mend}") from None

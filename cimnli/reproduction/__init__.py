@@ -1,0 +1,1 @@
+"""`cimnli reproduce`: the whole path, from generating the data to the tables."""

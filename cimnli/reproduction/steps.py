@@ -1,0 +1,168 @@
+"""The steps of a reproduction. Each knows whether it is done, and continues by itself after a kill."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from cimnli import api
+from cimnli.datasets.manifest import MANIFEST, Contents, read_manifest
+from cimnli.errors import CimnliError
+from cimnli.eval import runs, scoring
+from cimnli.eval.loading import ModelSpec
+from cimnli.eval.runners import open_runner
+from cimnli.generation.pipeline import generate_dataset
+from cimnli.generation.planning import TARGETS_PER_SCENE
+from cimnli.generation.request import Request
+from cimnli.jobs.files import sha256
+from cimnli.learning.weights import weights_file
+from cimnli.neurosim.networks import NAME, SHIPPED
+from cimnli.reproduction.roster import NEED_A_GPU, Contestant, Training
+
+# For the estimates: about what two CPU cores take.
+_SECONDS_AN_IMAGE = 0.45
+_SECONDS_AN_EXAMPLE = {"predict": 0.07, "success": 0.04, "r1": 0.03, "fid": 0.15, "retrieval_r1": 0.05}
+_TRAINING_MINUTES = {"neurosim": 37, "neurosim-plus": 20, "neurosim-e2e": 8, "timgan": 40, "geneva": 40}
+_RETRIEVER_MINUTES, _ABLATION_MINUTES = 6, 1.5
+_WEAK = ("neurosim", "neurosim-plus")
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    minutes: float | None  # None where only a GPU will do
+    done: bool
+    run: Callable[[], object]
+    needs: frozenset[str] = frozenset()  # other steps, by name
+    model: str | None = None  # whose row is empty if it fails. Without one, a failure ends the reproduction.
+    scores: Path | None = None  # the folder of an evaluation
+
+
+@dataclass(frozen=True)
+class Setting:
+    preset: str | Path
+    request: Request
+    out: Path
+    data: Path
+    config: str | None
+    minutes: float | None
+    limit: int | None
+    device: str | None
+    inception_weights: Path | None
+    identities: dict[str, str | None] = field(default_factory=dict)  # of the models loaded so far
+
+    def folder(self, training: Training) -> Path:
+        return self.out / "models" / training.name
+
+    def contents(self, split: str) -> Contents | None:
+        entry = read_manifest(self.data).splits.get(split) if (self.data / MANIFEST).exists() else None
+        return entry.contents if entry else None
+
+
+def plan(setting: Setting, contestants: Sequence[Contestant]) -> list[Step]:
+    """Each model is scored as soon as it is trained, so that a stopped reproduction already has rows."""
+    trainings = [training for contestant in contestants for training in contestant.trainings()]
+    splits = {split: True for contestant in contestants for split, _ in contestant.scored}  # whether with targets
+    if trainings:
+        splits["train"] = any(training.model not in _WEAK for training in trainings)
+        splits |= {"val": False} if any(training.model == "neurosim" for training in trainings) else {}
+    steps = [
+        _rendering(setting, split, targets) for split, targets in splits.items() if split in setting.request.splits
+    ]
+    for contestant in contestants:
+        steps += [_training(setting, training, contestant.row) for training in contestant.trainings()]
+        steps += _evaluations(setting, contestant)
+    first = {step.name: step for step in reversed(steps)}
+    return [step for step in steps if first[step.name] is step]
+
+
+def _rendering(setting: Setting, split: str, targets: bool) -> Step:
+    scenes, contents = setting.request.splits[split].scenes, setting.contents(split)
+    had = (contents.counts.rendered_sources, contents.counts.rendered_targets) if contents else (0, 0)
+    missing = max(0, scenes - had[0]) + max(0, scenes * TARGETS_PER_SCENE * targets - had[1])
+    device = "cuda" if (setting.device or "").lower().startswith("cuda") else "cpu"
+    run = partial(generate_dataset, setting.preset, setting.data, splits=split, targets=targets, device=device)
+    return Step(f"render {split}", missing * _SECONDS_AN_IMAGE / 60, not missing, run)
+
+
+def _training(setting: Setting, training: Training, row: str) -> Step:
+    folder = setting.folder(training)
+    start = setting.folder(training.start) if training.start else SHIPPED if training.ablation else None
+    given: dict[str, Any] = {"train_size": training.size, "seed": training.seed, "minutes": setting.minutes}
+    given |= {"config": setting.config, "options": {"ablation": training.ablation} if training.ablation else {}}
+    run = partial(api.train, training.model, setting.data, folder, weights=start, device=setting.device, **given)
+    done = _trained(setting, training, start)
+    usual = _ABLATION_MINUTES if training.ablation else _TRAINING_MINUTES.get(training.model, _RETRIEVER_MINUTES)
+    needs_gpu = training.model in NEED_A_GPU or setting.config == "paper"
+    minutes = setting.minutes if needs_gpu else min(usual, setting.minutes or usual)
+    needs = frozenset(f"train {earlier.name}" for earlier in training.chain()[:-1])
+    return Step(f"train {training.name}", minutes, done, run, needs, row)
+
+
+def _trained(setting: Setting, training: Training, start: Path | None) -> bool:
+    """With other options, data or starting weights it is not. Its trainer then refuses the folder, and says why."""
+    folder, contents = setting.folder(training), setting.contents("train")
+    if not (contents and any((folder / f"{training.model}{suffix}").exists() for suffix in (".safetensors", ""))):
+        return False
+    recipe = json.loads((folder / "training.json").read_bytes())
+    base = start and weights_file(start, NAME)
+    same_start = not base or (base.is_file() and sha256(base) == recipe["started_from"]["weights_sha256"])
+    return same_start and (recipe["minutes"], recipe["data"]["fingerprint"]) == (setting.minutes, contents.fingerprint)
+
+
+def _evaluations(setting: Setting, contestant: Contestant) -> Iterator[Step]:
+    weights = setting.folder(contestant.weights) if contestant.weights else None
+    options = {"neurosim": str(setting.folder(contestant.rewriter))} if contestant.rewriter else {}
+    needs = frozenset(f"train {training.name}" for training in contestant.trainings())
+    for (split, wording), metrics in contestant.scored.items():
+        if split not in setting.request.splits:
+            continue
+        examples = setting.request.splits[split].scenes * TARGETS_PER_SCENE
+        limit = setting.limit if setting.limit and setting.limit < examples else None
+        parts = [
+            contestant.name + contestant.label,
+            split,
+            wording != "original" and wording,
+            limit and f"first{limit}",
+        ]
+        folder = setting.out / "runs" / "-".join(part for part in parts if isinstance(part, str))
+        given: dict[str, Any] = {"data": setting.data, "split": split, "wording": wording, "limit": limit}
+        given |= {"weights": weights, "options": options, "device": setting.device, "name": contestant.name}
+        given |= {"inception_weights": setting.inception_weights}
+        run = partial(api.evaluate, contestant.model, out=folder, metrics=metrics, **given)
+        seconds = sum(_SECONDS_AN_EXAMPLE.get(part, 0) for part in ("predict" if "r1" in metrics else "", *metrics))
+        minutes = None if contestant.model in NEED_A_GPU else (5 + seconds * (limit or examples)) / 60
+        spec = ModelSpec.parse(contestant.model, weights, setting.device, options)
+        yield Step(
+            f"evaluate {folder.name}",
+            minutes,
+            _scored(setting, folder, spec, metrics),
+            run,
+            needs,
+            contestant.row,
+            folder,
+        )
+
+
+def _scored(setting: Setting, folder: Path, spec: ModelSpec, metrics: Sequence[str]) -> bool:
+    """Whether the folder holds these scores, of the model and the data as they are now."""
+    if not all((folder / file).exists() for file in (runs.RECORD, *runs.RESULTS)):
+        return False
+    run = runs.Run(folder, record := runs.read_record(folder))
+    contents = setting.contents(record.dataset.split)
+    if not (record.finished and contents and record.metrics == scoring.SETTINGS):
+        return False
+    # FID's weights may be out of reach for good. Giving them has it computed after all.
+    wanted = [metric for metric in metrics if metric != "fid" or setting.inception_weights]
+    raised = any(folder.glob("predictions/*.error"))
+    if raised or record.dataset.checksums != contents.checksums or any(run.value(metric) is None for metric in wanted):
+        return False
+    if repr(spec) not in setting.identities:
+        try:
+            with open_runner(spec, None, None) as runner:
+                setting.identities[repr(spec)] = runner.profile.identity
+        except CimnliError:  # its own step will say why
+            setting.identities[repr(spec)] = None
+    return record.model.identity == setting.identities[repr(spec)]

@@ -1,0 +1,86 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import cimnli
+from cimnli import CimnliError
+
+PUBLISHED = Path(__file__).parents[1] / "leaderboards"
+
+
+@pytest.fixture
+def board(tmp_path):
+    return shutil.copytree(PUBLISHED, tmp_path / "board")
+
+
+def submission(tmp_path, name, success, **changes):
+    """A published run, as another model's."""
+    folder = shutil.copytree(PUBLISHED / "runs/timgan-test", tmp_path / f"run{len(list(tmp_path.iterdir()))}")
+    record = json.loads((folder / "run.json").read_text())
+    record["model"] |= {"name": name, "given_as": "mine.py:edit", "series": name, "card": {}} | changes.pop("model", {})
+    record["dataset"] |= changes.pop("dataset", {})
+    (folder / "run.json").write_text(json.dumps(record | changes))
+    summary = (folder / "summary.csv").read_text()
+    (folder / "summary.csv").write_text(re.sub(r"(?m)^all,success,[^,]*", f"all,success,{success}", summary))
+    return folder
+
+
+def test_the_published_page_and_tables_follow_from_the_published_runs(board):
+    """If this fails, run `cimnli leaderboard`."""
+    shutil.rmtree(board / "tables")
+    cimnli.leaderboard(board)
+    made, committed = (
+        {path.relative_to(folder): path.suffix == ".png" or path.read_text() for path in folder.rglob("*.*")}
+        for folder in (board, PUBLISHED)
+    )
+    assert made == committed
+
+
+def test_submissions_are_ranked_within_their_class_and_dataset(board, tmp_path):
+    added = [
+        submission(tmp_path, "best", 99),
+        submission(tmp_path, "worst", 0),
+        submission(tmp_path, "untrained", 50, model={"train_size": 0}),
+        submission(tmp_path, "elsewhere", 100, dataset={"fingerprint": "f" * 64}),
+        submission(tmp_path, "partial", 100, limit=3),
+    ]
+    sections = re.split(r"(?m)^##+ (.*)", cimnli.leaderboard(board, added).read_text())[1:]
+    listed = [
+        (title, re.findall(r"(?m)^\| ([\w-]+) \| \d", text))
+        for title, text in zip(sections[::2], sections[1::2], strict=True)
+    ]
+    zero_shot, weak, supervised = (names for _, names in listed[1:4])
+    assert zero_shot == ["untrained"] and weak == ["neurosim-plus", "neurosim"]
+    assert (supervised[0], supervised[-1]) == ("best", "worst") and not {"elsewhere", "partial"} & set(supervised)
+    assert "ffffffff" in listed[5][0] and listed[8] == ("Supervised", ["elsewhere"])
+    assert sorted(path.name for path in (board / "runs/best-test").iterdir()) == ["run.json", "summary.csv"]
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "message"),
+    [
+        ("mine", {"model": {"train_size": None}}, "--train-size"),
+        ("TimGAN", {}, "holds another model"),
+        ("mine", {"metrics": {"version": 0}}, "different versions"),
+    ],
+)
+def test_a_refused_submission_changes_nothing(board, tmp_path, name, changes, message):
+    before = sorted(board.rglob("*"))
+    with pytest.raises(CimnliError, match=message):
+        cimnli.leaderboard(board, [submission(tmp_path, name, 1, **changes)])
+    assert sorted(board.rglob("*")) == before
+
+
+def test_one_model_may_stand_at_two_training_sizes(board, tmp_path):
+    sizes = [submission(tmp_path, "mine", 1, model={"train_size": size}) for size in (10, 20)]
+    for _ in range(2):
+        assert cimnli.leaderboard(board, sizes).read_text().count("| mine |") == 2
+
+
+def test_a_readme_of_the_users_own_is_never_replaced(tmp_path):
+    (tmp_path / "README.md").write_text("mine")
+    with pytest.raises(CimnliError, match="of its own"):
+        cimnli.leaderboard(tmp_path, [PUBLISHED / "runs"])

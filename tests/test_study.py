@@ -1,0 +1,145 @@
+import json
+import math
+from io import BytesIO
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+import pandas as pd
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+import cimnli
+from cimnli import CimnliError
+from cimnli.eval.study.design import Contender, Design, Item, Sheet
+from cimnli.eval.study.tally import fleiss_kappa, table6
+
+NAMES = ("zq-perfect", "=zq-idle")
+
+
+@pytest.fixture(scope="module")
+def runs(data, split, tmp_path_factory):
+    """One model is always right. The other refuses each add, and otherwise does nothing."""
+
+    def idle(image, text):
+        if next(i for i in split.instructions if i.text == text).operation == "add":
+            raise cimnli.Refusal("no")
+        return image
+
+    options = {"data": data, "metrics": "success,edit_made,rest_kept", "limit": 3}
+    models = zip(("oracle", idle), NAMES, strict=True)
+    return [cimnli.evaluate(m, out=tmp_path_factory.mktemp("zq"), name=name, **options).folder for m, name in models]
+
+
+def start(page, address, name):
+    page.goto(address)
+    page.fill("#name", name)
+    page.press("#name", "Enter")
+    expect(page.locator("#progress")).to_contain_text("of 10 answers")
+
+
+def rate(page, split, answers):
+    """By keyboard, as one who sees that an attempt is the source unchanged. Returns the examples met."""
+    met = []
+    for _ in range(answers):
+        before = page.inner_text("#progress")
+        [instruction] = [i for i in split.instructions if i.text == page.inner_text("#text")]
+        address = page.locator("figure:has(.current) img").evaluate("image => image.src")
+        unchanged = Image.open(BytesIO(urlopen(address).read())).tobytes() == split.image(instruction.source).tobytes()
+        page.keyboard.press("n" if unchanged and "edit made" in page.inner_text(".current") else "Y")
+        expect(page.locator("#progress")).not_to_have_text(before)
+        met.append(instruction.id)
+    return met
+
+
+def test_two_people_rate_by_keyboard_and_one_comes_back_after_a_restart(runs, data, split, page, tmp_path):
+    traffic, errors = [], []
+    page.on("response", lambda r: traffic.append((r.url, r.headers)))
+    page.on("pageerror", lambda error: errors.append(error))
+    with cimnli.study(runs, tmp_path, data=data, examples=3) as address:
+        assert address.startswith("http://127.0.0.1:")
+        start(page, address, "../Ann <b>")
+        first = rate(page, split, 10)
+        assert page.is_visible("#done")
+        start(page, address, "Bo")
+        second = rate(page, split, 3)
+        sent = page.content() + str(traffic) + urlopen(f"{address}state?rater=bo").read().decode()
+        assert "zq" not in sent and "oracle" not in sent
+    assert "1 unfinished raters" in (tmp_path / "table6.csv").read_text()
+    page.keyboard.press("y")
+    expect(page.locator("#problem")).to_contain_text("not saved")
+
+    with cimnli.study(out=tmp_path) as address:
+        start(page, address, " BO ")
+        assert "3 of 10 answers" in page.inner_text("#progress")
+        assert second + rate(page, split, 7) == first
+        page.keyboard.press("ArrowLeft")
+        expect(page.locator("#progress")).to_contain_text("Example 2 of 3")
+        page.wait_for_function("[...document.images].every(image => image.naturalWidth === 320)")
+        table = pd.read_csv(tmp_path / "table6.csv")
+    figures = table[["model", "human_q1", "human_q2", "raters", "kappa", "inspector_agrees"]].to_numpy().tolist()
+    assert figures == [[NAMES[0], 1, 1, 2, 1, 1], [f"'{NAMES[1]}", 0, 0.667, 2, 1, 1]] and not errors
+    combined = cimnli.tables(runs, tmp_path / "tables", study=tmp_path)["table6"]
+    assert combined["origin"].tolist() == ["measured"] * 2 + ["paper"] * 3
+
+
+def test_the_order_differs_between_raters_and_examples():
+    items = [Item(id=str(k), text="", shown=[0, 1, 2], verdicts=[None] * 3) for k in range(300)]
+    design = Design(data="", models=[], items=items, secret="fixed")
+    ann, bo = ([design.order(rater, k)[0] for k in range(300)] for rater in ("ann", "bo"))
+    assert all(80 < ann.count(model) < 120 for model in range(3)) and 80 < sum(map(int.__eq__, ann, bo)) < 120
+
+
+def test_fleiss_kappa_of_a_published_example():
+    """Fourteen raters and ten subjects, from Cardillo (2007), "Fleiss'es kappa", MATLAB Central 15426."""
+    counts = [[0, 0, 0, 0, 14], [0, 2, 6, 4, 2], [0, 0, 3, 5, 6], [0, 3, 9, 2, 0], [2, 2, 8, 1, 1]]
+    counts += [[7, 7, 0, 0, 0], [3, 2, 6, 3, 0], [2, 5, 3, 2, 2], [6, 5, 2, 1, 0], [0, 2, 2, 3, 7]]
+    assert fleiss_kappa(counts) == pytest.approx(0.2099, abs=5e-5)
+    assert math.isnan(fleiss_kappa([[1, 0], [0, 1]])) and math.isnan(fleiss_kappa([[3, 0], [3, 0]]))
+
+
+def test_raters_who_disagree():
+    items = [Item(id=name, text="", shown=[0], verdicts=[(True, False)]) for name in "ab"]
+    design = Design(data="", models=[Contender(name="m", identity="", train_size=None)], items=items, secret="")
+    keys = ["a/0/0", "a/0/1", "b/0/0", "b/0/1"]
+    sheets = [Sheet(rater="", answers=dict(zip(keys, said, strict=True))) for said in ([1, 0, 1, 1], [1, 0, 0, 1])]
+    [row] = table6(design, sheets).to_dict("records")
+    # Three of four answers agree, against (5/8)² + (3/8)² by chance.
+    assert [row[name] for name in ("human_q1", "human_q2", "inspector_agrees", "kappa")] == [0.75, 0.5, 0.625, 0.467]
+    assert math.isnan(table6(design, []).loc[0, "human_q1"])
+
+
+def test_only_its_own_page_may_answer(runs, data, tmp_path):
+    answer = {"rater": "ann", "item": 0, "place": 0, "question": 0, "yes": True}
+    as_json = {"Content-Type": "application/json"}
+    with cimnli.study(runs, tmp_path, data=data, examples=3) as address:
+        for changes, headers in [
+            ({}, {"Content-Type": "text/plain"}),
+            ({}, as_json | {"Host": "elsewhere.invalid"}),
+            ({"place": 2}, as_json),
+            ({"item": -1}, as_json),
+            ({"rater": " "}, as_json),
+        ]:
+            with pytest.raises(HTTPError):
+                urlopen(Request(f"{address}answer", json.dumps(answer | changes).encode(), headers))
+        with pytest.raises(HTTPError, match="404"):
+            urlopen(f"{address}study.json")
+    assert not (tmp_path / "answers").exists()
+
+
+def test_a_study_is_never_redrawn_and_a_wrong_one_is_refused(runs, data, tiny, tmp_path):
+    def started(given=runs, **options):
+        with cimnli.study(given, tmp_path, **{"data": data, "examples": 2} | options):
+            return (tmp_path / "study.json").read_text()
+
+    for options, message in [
+        ({"given": []}, "no study yet"),
+        ({"examples": 4}, "share 3 examples"),
+        ({"data": tiny}, "other data"),
+        ({"given": runs[:1] * 2}, "own --name"),
+    ]:
+        with pytest.raises(CimnliError, match=message):
+            started(**options)
+    assert not list(tmp_path.iterdir()) and started() == started()
+    with pytest.raises(CimnliError, match="other runs or examples"):
+        started(examples=3)
