@@ -18,7 +18,7 @@ COLOURS = ("#ffd60a", "#4cc9f0", "#ff70a6", "#ffffff")
 if __name__ == "__main__":
     data, name, noun, out = sys.argv[1:]
     split = cimnli.Split(data, name.partition("_")[0])
-    scene, figure = split.scenes[name], Figure((10, 4), layout="constrained")
+    scene, figure = split.scenes[name], Figure((10, 4.2), layout="constrained")
     facts, points = Facts.of(scene), [thing.pixel_coords[:2] for thing in scene.objects]
     matches = facts.matching((noun,))
     for panel, relation in zip(figure.subplots(1, 2), ("left", "nearest"), strict=True):

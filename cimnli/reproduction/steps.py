@@ -23,7 +23,7 @@ from cimnli.reproduction.roster import NEED_A_GPU, Contestant, Training
 
 # For the estimates: about what two CPU cores take.
 _SECONDS_AN_IMAGE = 0.45
-_SECONDS_AN_EXAMPLE = {"predict": 0.07, "success": 0.04, "r1": 0.03, "fid": 0.15, "retrieval_r1": 0.05}
+_SECONDS_AN_EXAMPLE = {"predict": 0.05, "success": 0.03, "r1": 0.03, "fid": 0.1, "retrieval_r1": 0.03}
 _TRAINING_MINUTES = {"neurosim": 37, "neurosim-plus": 20, "neurosim-e2e": 8, "timgan": 40, "geneva": 40}
 _RETRIEVER_MINUTES, _ABLATION_MINUTES = 6, 1.5
 _WEAK = ("neurosim", "neurosim-plus")
@@ -132,7 +132,7 @@ def _evaluations(setting: Setting, contestant: Contestant) -> Iterator[Step]:
         given |= {"weights": weights, "options": options, "device": setting.device, "name": contestant.name}
         given |= {"inception_weights": setting.inception_weights}
         run = partial(api.evaluate, contestant.model, out=folder, metrics=metrics, **given)
-        seconds = sum(_SECONDS_AN_EXAMPLE.get(part, 0) for part in ("predict" if "r1" in metrics else "", *metrics))
+        seconds = sum(_SECONDS_AN_EXAMPLE.get(part, 0) for part in ("predict" if {"success", "r1"} & {*metrics} else "", *metrics))
         minutes = None if contestant.model in NEED_A_GPU else (5 + seconds * (limit or examples)) / 60
         spec = ModelSpec.parse(contestant.model, weights, setting.device, options)
         yield Step(
