@@ -21,7 +21,7 @@ demo: $(READY)
 	$(BIN)/cimnli tables runs/neurosim-test runs/neurosim-large --out tables
 
 test: $(READY)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -9,9 +9,9 @@ PRESET = 'seed = 4\nsize = "96x72"\n[splits.test]\nscenes = 2\nobjects = "4-5"\n
 def test_presets_have_their_stated_sizes():
     sizes = {name: {s: r.scenes for s, r in build_request(name).splits.items()} for name in ("demo", "small", "paper")}
     assert sizes == {
-        "demo": {"test": 16, "large": 4},
-        "small": {"train": 1800, "val": 200, "test": 500, "large": 100},
-        "paper": {"train": 18000, "val": 5000, "test": 5000, "large": 1000},
+        "demo": {"test": 16, "large": 4, "hard": 4},
+        "small": {"train": 1800, "val": 200, "test": 500, "large": 100, "hard": 200},
+        "paper": {"train": 18000, "val": 5000, "test": 5000, "large": 1000, "hard": 2000},
     }
     paper = build_request("paper").splits
     assert (paper["large"].objects, paper["train"].question_scenes, paper["test"].question_scenes) == (

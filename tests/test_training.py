@@ -181,6 +181,7 @@ def test_a_wrong_request_is_refused_before_anything_is_written(training_data, tm
 
 def test_an_interrupted_stage_ends_with_the_same_weights(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "_SAVING_SHARE", 1e9)
 
     def fitted(folder, stop_at=2.0):
         torch.manual_seed(0)

@@ -32,7 +32,8 @@ def dataset_statistics(given: Path | None) -> dict[str, pd.DataFrame]:
     paper = counts.reset_index().melt(
         ["split", "sources", "objects_min", "objects_max"], ["all", *OPERATIONS], "operation", "instructions"
     )
-    paper = paper.assign(origin="paper", data=PAPERS_DATA, sources=paper["sources"].where(paper["operation"] == "all"))
+    of_splits = paper[["sources", "objects_min", "objects_max"]].where(paper["operation"] == "all", axis=0)
+    paper = paper.assign(origin="paper", data=PAPERS_DATA, **of_splits)
     columns = ["split", "operation", "origin", "sources", "instructions", *_SPREADS, "data", "note"]
     ours = pd.DataFrame({"split": ["test", "large"], "origin": "not run", "note": "no --statistics were given"})
     if given:

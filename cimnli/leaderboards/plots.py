@@ -1,4 +1,4 @@
-"""Success against the chain's hops and against the number of objects. Each dataset has a row of panels."""
+"""Success against hops and against the number of objects. Each dataset has panels of its own."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,13 +10,15 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from cimnli.datasets.programs import OPERATIONS
 from cimnli.eval.runs import Run
 from cimnli.leaderboards.entries import Entry, data_of
 
-# A file's slices, its axis, and its panels.
+# A file's axis, and its rows of panels, each a split and a family of slices. Operations stand apart, since an add
+# has other numbers of hops and would bend a line of all three.
 _PLOTS = {
-    "hops": ("chain/", "hops to the object", ("test", "hard")),
-    "objects": ("objects/", "objects in the scene", ("test", "large")),
+    "hops": ("hops", [[(part, operation) for operation in OPERATIONS] for part in ("test", "hard")]),
+    "objects": ("objects in the scene", [[("test", "objects"), ("large", "objects")]]),
 }
 _MARKERS = "osD^vP*X"
 
@@ -31,22 +33,26 @@ def plots(entries: Sequence[Entry]) -> dict[str, bytes]:
         return {name: _figure(list(datasets.values()), *plot) for name, plot in _PLOTS.items() if datasets}
 
 
-def _figure(datasets: list[list[Entry]], prefix: str, label: str, parts: tuple[str, ...]) -> bytes:
-    figure = Figure((11, 4 * len(datasets)), layout="constrained")
-    for entries, panels in zip(datasets, figure.subplots(len(datasets), 2, sharey=True, squeeze=False), strict=True):
+def _figure(datasets: list[list[Entry]], label: str, grid: list[list[tuple[str, str]]]) -> bytes:
+    rows = [(entries, row) for entries in datasets for row in grid]
+    figure = Figure((11, 3.4 * len(rows)), layout="constrained")
+    for (entries, row), panels in zip(
+        rows, figure.subplots(len(rows), len(grid[0]), sharey=True, squeeze=False), strict=True
+    ):
         styles = [{"color": f"C{k}", "marker": _MARKERS[k % len(_MARKERS)]} for k in range(len(entries))]
-        for part, panel in zip(parts, panels, strict=True):
+        for (part, family), panel in zip(row, panels, strict=True):
             runs = [(e.runs[part], style) for e, style in zip(entries, styles, strict=True) if part in e.runs]
             runs = [(run, style) for run, style in runs if data_of(run) == data_of(runs[0][0])]
             for run, style in runs:
-                _line(panel, run, prefix, style)
+                _line(panel, run, f"{family}/", style)
             panel.set(xlabel=label, ylim=(-2, 102))
-            panel.set_title(data_of(runs[0][0]) if runs else f"{part}: not run", fontsize=10)
+            data = data_of(runs[0][0]).partition(",")[0] if runs else f"{part} (not run)"
+            panel.set_title(f"{family} on {data}" if family in OPERATIONS else data, fontsize=10)
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         panels[0].set_ylabel("success (%), with 95% intervals")
         sizes = [f" ({entry.model.train_size:,})" if entry.model.train_size else "" for entry in entries]
         names = [f" {entry.model.name[:40]}{size}" for entry, size in zip(entries, sizes, strict=True)]
-        keys = [Line2D([], [], **style) for style in styles]  # type: ignore[arg-type]
+        keys = [Line2D([], [], color=style["color"], marker=style["marker"]) for style in styles]
         panels[-1].legend(keys, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     figure.savefig(file := BytesIO(), format="png", dpi=100)
     return file.getvalue()

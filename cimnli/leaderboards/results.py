@@ -88,7 +88,7 @@ def _notes(run: Run | None, cell: Cell) -> Iterator[str]:
         if run.value(cell.metric, cell.slice) is None:
             yield from [f"no {cell.slice} examples"] if rows["value"].notna().any() else []
         elif run.record.failures and not cell.metric.startswith("retrieval"):
-            yield f"{run.record.failures} examples of {cell.part} gave no image and count as misses"
+            yield f"{run.record.failures} examples of {run.record.dataset.split} gave no image and count as misses"
 
 
 def _over_seeds(entries: Sequence[Entry], layout: Layout) -> list[Row]:

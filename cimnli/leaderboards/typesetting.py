@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\N{EN DASH}": "--"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
 _LATEX |= {mark: f"\\{mark}" for mark in "#$%&_{}"}
 _FRACTIONS = ("human_q1", "human_q2")
 
@@ -55,7 +55,8 @@ def budget(config: Any, minutes: Any) -> str:
 
 
 def _latex_text(text: str) -> str:
-    return "".join(_LATEX.get(mark, mark) for mark in " ".join(text.split()) if mark.isprintable())
+    escaped = "".join(_LATEX.get(mark, mark) for mark in " ".join(text.split()) if mark.isprintable())
+    return re.sub("-(?=-)", "-{}", escaped).replace("\N{EN DASH}", "--")
 
 
 def _printed(table: pd.DataFrame) -> tuple[list[list[str]], list[str]]:

@@ -132,7 +132,9 @@ def _evaluations(setting: Setting, contestant: Contestant) -> Iterator[Step]:
         given |= {"weights": weights, "options": options, "device": setting.device, "name": contestant.name}
         given |= {"inception_weights": setting.inception_weights}
         run = partial(api.evaluate, contestant.model, out=folder, metrics=metrics, **given)
-        seconds = sum(_SECONDS_AN_EXAMPLE.get(part, 0) for part in ("predict" if {"success", "r1"} & {*metrics} else "", *metrics))
+        seconds = sum(
+            _SECONDS_AN_EXAMPLE.get(part, 0) for part in ("predict" if {"success", "r1"} & {*metrics} else "", *metrics)
+        )
         minutes = None if contestant.model in NEED_A_GPU else (5 + seconds * (limit or examples)) / 60
         spec = ModelSpec.parse(contestant.model, weights, setting.device, options)
         yield Step(
