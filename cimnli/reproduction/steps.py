@@ -24,7 +24,7 @@ from cimnli.reproduction.roster import NEED_A_GPU, Contestant, Training
 # For the estimates: about what two CPU cores take.
 _SECONDS_AN_IMAGE = 0.45
 _SECONDS_AN_EXAMPLE = {"predict": 0.05, "success": 0.03, "r1": 0.03, "fid": 0.1, "retrieval_r1": 0.03}
-_TRAINING_MINUTES = {"neurosim": 37, "neurosim-plus": 20, "neurosim-e2e": 8, "timgan": 40, "geneva": 40}
+_TRAINING_MINUTES = {"neurosim": 37, "neurosim-plus": 20, "neurosim-e2e": 8, "timgan": 48, "geneva": 50}
 _RETRIEVER_MINUTES, _ABLATION_MINUTES = 6, 1.5
 _WEAK = ("neurosim", "neurosim-plus")
 
