@@ -1,6 +1,6 @@
 """The one error that the commands show without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from pydantic import ValidationError
@@ -16,6 +16,15 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> CimnliError:
     near = get_close_matches(name.lower(), names)
     hint = f"did you mean {' or '.join(near)}? " if near else ""
     return CimnliError(f"Unknown {kind} {name!r}: {hint}choose from {', '.join(names)}.")
+
+
+def chosen_names(kind: str, given: str | Sequence[str], known: Sequence[str]) -> list[str]:
+    """One or more of `known`, in its order, from a list or from text with commas."""
+    names = [name.strip().lower() for name in (given.split(",") if isinstance(given, str) else given) if name.strip()]
+    for name in names or [""]:
+        if name not in known:
+            raise unknown_name(kind, name, known)
+    return [name for name in known if name in names]
 
 
 def first_problem(error: ValidationError) -> str:

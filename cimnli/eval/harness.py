@@ -58,8 +58,7 @@ def run_evaluation(
     where = choose_device(None if scheduler else device)  # on a cluster, --device is the workers'
     given_as, own_name = _names(model)
     slug = re.sub(r"[^\w.]+", "-", name or own_name).strip("-.")[:80] or "model"
-    parts = [slug, split.name, wording != "original" and wording, limit and f"first{limit}"]
-    folder = out or Path("runs", "-".join(part for part in parts if isinstance(part, str)))
+    folder = out or Path("runs", runs.run_name(slug, split.name, wording, limit))
     if isinstance(model, Path) and model.resolve().is_relative_to(folder.resolve()):
         raise CimnliError(f"{model} lies inside the run's own folder {folder}. Choose another --out.")
 

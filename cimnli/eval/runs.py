@@ -107,6 +107,11 @@ class Run:
         return table.fillna(dict.fromkeys(_TEXT_COLUMNS, ""))
 
 
+def run_name(model: str, split: str, wording: str, limit: int | None) -> str:
+    parts = [model, split, wording != "original" and wording, limit and f"first{limit}"]
+    return "-".join(part for part in parts if isinstance(part, str))
+
+
 def open_run(folder: str | Path) -> Run:
     run = Run(Path(folder), read_record(Path(folder)))
     if not run.record.finished:

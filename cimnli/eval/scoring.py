@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from cimnli.errors import CimnliError, unknown_name
+from cimnli.errors import CimnliError, chosen_names
 from cimnli.eval.metrics import clip, frechet, pixels, recall, retrieval, verdicts
 from cimnli.eval.metrics.context import Context, Scores
 
@@ -31,12 +31,7 @@ OF_EMBEDDINGS = ("retrieval_r1", "retrieval_r3")  # every other metric is of ima
 
 
 def choose_metrics(metrics: str | Sequence[str] | None) -> list[str]:
-    given = METRICS if metrics is None else metrics.split(",") if isinstance(metrics, str) else metrics
-    names = [name.strip().lower() for name in given if name.strip()]
-    for name in names or [""]:
-        if name not in METRICS:
-            raise unknown_name("metric", name, METRICS)
-    return [metric for metric in METRICS if metric in names]
+    return chosen_names("metric", METRICS if metrics is None else metrics, METRICS)
 
 
 def score(context: Context, metrics: Sequence[str]) -> Scores:

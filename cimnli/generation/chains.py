@@ -26,6 +26,10 @@ class ChainFinder:
         """The descriptions that match this object alone."""
         return [description for description, fitted in self._fits[thing].items() if len(fitted) == 1]
 
+    def shared_descriptions(self) -> list[Description]:
+        """Those that don't suffice alone."""
+        return list(dict.fromkeys(d for fits in self._fits for d, fitted in fits.items() if len(fitted) > 1))
+
     def find(self, end: int, hops: int, last_relations: Sequence[str], rng: Random) -> Chain | None:
         """A chain of `hops` relations that ends at `end`, its last one among `last_relations`."""
         return next(self._chains((end,), hops, last_relations, rng), None)

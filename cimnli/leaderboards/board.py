@@ -9,7 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader
 
 from cimnli.errors import CimnliError
-from cimnli.eval.runs import RECORD, Run
+from cimnli.eval.runs import RECORD, Run, run_name
 from cimnli.jobs.files import write
 from cimnli.leaderboards.entries import NOT_RUN, Entry, data_of, gather, not_run, open_runs
 from cimnli.leaderboards.other_tables import STATISTICS
@@ -67,8 +67,7 @@ def _placed(runs: Sequence[Run], held: Sequence[Run], folder: Path) -> dict[Path
         record, model = run.record, run.record.model
         if model.supervision is None and model.given_as not in _REFERENCES:
             raise CimnliError(f"{run.folder} doesn't say what {model.name} trained on. Evaluate it with --train-size.")
-        parts = [model.name, record.dataset.split, record.wording != "original" and record.wording]
-        name = "-".join(part for part in (*parts, record.limit and f"first{record.limit}") if part)
+        name = run_name(model.name, record.dataset.split, record.wording, record.limit)
         short = re.sub(r"[^\w.]+", "-", name).strip("-.").lower()[-100:]
         for place in (folder / short, folder / f"{short}-{model.train_size}-{record.dataset.fingerprint[:8]}"):
             if not (other := (taken | places).get(place)) or _setting(other) == _setting(run):

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from cimnli.errors import unknown_name
 from cimnli.leaderboards.results import PAPER
 from cimnli.neurosim.config import ABLATIONS
 
@@ -51,15 +50,6 @@ class Contestant:
         return [step for last in (self.weights, self.rewriter) if last for step in last.chain()]
 
 
-def chosen_models(models: str | Sequence[str]) -> list[str]:
-    given = models.split(",") if isinstance(models, str) else models
-    names = [name.strip().lower() for name in given if name.strip()]
-    for name in names or [""]:
-        if name not in MODELS:
-            raise unknown_name("model", name, MODELS)
-    return [model for model in MODELS if model in names]
-
-
 def roster(models: Sequence[str], *, trains: bool, papers_sizes: bool) -> Iterator[Contestant]:
     def training(model: str, size: int | None) -> Training | None:
         if not trains or size == 0 or model in ("copy", "oracle"):
@@ -91,7 +81,7 @@ def _sizes(model: str) -> list[Any]:
 
 
 def _scored(model: str) -> dict[tuple[str, str], tuple[str, ...]]:
-    """Only what a table shows."""
+    """Only what the tables and the docs show."""
     if model in _RETRIEVERS:
         return {(split, "original"): _RETRIEVAL for split in ("test", "large", "hard")}
     scored = {

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from cimnli.errors import CimnliError
+from cimnli.errors import CimnliError, chosen_names
 from cimnli.eval.runs import RECORD, read_record
 from cimnli.generation.audit.check import check
 from cimnli.generation.request import build_request
@@ -15,7 +15,7 @@ from cimnli.leaderboards.other_tables import STATISTICS
 from cimnli.leaderboards.tables import tables
 from cimnli.learning.device import choose_device
 from cimnli.neurosim.config import ABLATIONS
-from cimnli.reproduction.roster import MODELS, NEED_A_GPU, chosen_models, roster
+from cimnli.reproduction.roster import MODELS, NEED_A_GPU, roster
 from cimnli.reproduction.steps import Setting, Step, plan
 
 _RECORD = "reproduction.json"
@@ -41,7 +41,11 @@ def reproduce(
     out = Path("reproduction", Path(preset).stem.lower()) if out is None else Path(out)
     left_out = {} if paper else dict.fromkeys(NEED_A_GPU, "it needs a GPU and its published weights")
     left_out |= {} if "train" in request.splits else {"ablations": "the preset has no train split"}
-    names = [model for model in MODELS if model not in left_out] if models is None else chosen_models(models)
+    names = (
+        [model for model in MODELS if model not in left_out]
+        if models is None
+        else chosen_names("model", models, MODELS)
+    )
     if "test" not in request.splits or ("train" not in request.splits and (retrain or "ablations" in names)):
         raise CimnliError(f"The preset {preset} needs a test split, and a train split to train on. Try --preset small.")
     if (limit is not None and limit < 1) or (minutes is not None and not minutes > 0):

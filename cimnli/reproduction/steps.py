@@ -121,13 +121,7 @@ def _evaluations(setting: Setting, contestant: Contestant) -> Iterator[Step]:
             continue
         examples = setting.request.splits[split].scenes * TARGETS_PER_SCENE
         limit = setting.limit if setting.limit and setting.limit < examples else None
-        parts = [
-            contestant.name + contestant.label,
-            split,
-            wording != "original" and wording,
-            limit and f"first{limit}",
-        ]
-        folder = setting.out / "runs" / "-".join(part for part in parts if isinstance(part, str))
+        folder = setting.out / "runs" / runs.run_name(contestant.name + contestant.label, split, wording, limit)
         given: dict[str, Any] = {"data": setting.data, "split": split, "wording": wording, "limit": limit}
         given |= {"weights": weights, "options": options, "device": setting.device, "name": contestant.name}
         given |= {"inception_weights": setting.inception_weights}

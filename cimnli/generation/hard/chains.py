@@ -6,15 +6,13 @@ A chain is made without its first description: its tail comes first, with every 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import combinations
 from random import Random
 
 from cimnli.datasets.camera import Camera
 from cimnli.datasets.executor import Facts
 from cimnli.datasets.programs import Chain, Description
 from cimnli.datasets.scenes import Solid, Vector
-from cimnli.datasets.vocabulary import ATTRIBUTE_OF, HARD_RELATIONS, NEAREST, SHARED
+from cimnli.datasets.vocabulary import ATTRIBUTE_OF, NEAREST, SHARED
 from cimnli.generation.chains import ChainFinder
 from cimnli.generation.layout import VISIBILITY_SIZE
 from cimnli.generation.streams import shuffled
@@ -41,6 +39,7 @@ class HardChainFinder:
     def __init__(self, solids: Sequence[Solid], camera: Vector) -> None:
         self.solids, self.facts = solids, Facts.of_solids(solids)
         self._namer = ChainFinder(self.facts)
+        self._descriptions = self._namer.shared_descriptions()
         self._in_image = [Camera(camera, VISIBILITY_SIZE).project(solid.position)[:2] for solid in solids]
         self._hops: dict[tuple[str, Description], dict[int, int]] = {}
 
@@ -84,15 +83,6 @@ class HardChainFinder:
             a >= RUNNER_UP * ground and b > gap and c >= _RUNNER_UP_IN_IMAGE * image for a, b, c in rivals
         )
 
-    @cached_property
-    def _descriptions(self) -> list[Description]:
-        """Those that don't suffice alone."""
-        things = self.facts.attributes
-        every = (
-            d for thing in things for length in range(len(thing) + 1) for d in combinations(thing.values(), length)
-        )
-        return [description for description in dict.fromkeys(every) if len(self.facts.matching(description)) > 1]
-
     def _start(self, relation: str) -> Tail:
         return Tail(Chain(((),)), [(thing,) for thing in range(len(self.solids)) if self.names(thing, relation)])
 
@@ -107,7 +97,6 @@ class HardChainFinder:
 
     def _hop(self, relation: str, description: Description) -> dict[int, int]:
         """Where it leads from each anchor that it has a clear answer for."""
-        assert relation in HARD_RELATIONS
         if (relation, description) not in self._hops:
             candidates = self.facts.matching(description)
             reached = {i: self.facts.reached(relation, i, candidates) for i in range(len(self.solids))}
