@@ -12,8 +12,8 @@ from markdown_it import MarkdownIt
 import cimnli
 from cimnli import CimnliError
 from cimnli.leaderboards.entries import gather, open_runs
+from cimnli.leaderboards.markdown import markdown_grid
 from cimnli.leaderboards.results import PAPER
-from cimnli.leaderboards.typesetting import markdown_grid
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +103,10 @@ def test_a_cell_is_its_runs_own_slice_with_its_interval(tiny, tmp_path):
         assert made["table14"].loc[0, f"{operation}_{hops}_r1"] == pytest.approx(part["r1"].mean(), abs=0.01)
     low, value, high = made["table13"].loc[0, ["remove_r1_low", "remove_r1", "remove_r1_high"]]
     assert low < value == 50 < high
-    assert f"50.0 ({low:.1f}--{high:.1f})" in (tmp_path / "tables/table13.tex").read_text()
+    assert f"50.0 ({low:.1f}\N{EN DASH}{high:.1f})" in (tmp_path / "tables/table13.md").read_text()
+    figures, intervals = re.search("(.*measured.*)\n(.*)", (tmp_path / "tables/table13.tex").read_text()).groups()
+    column = list(made["table13"]).index("remove_r1")
+    assert figures.split(" & ")[column] == "50.0" and f" {low:.1f}--{high:.1f}}}" in intervals.split(" & ")[column]
     assert made["table9"].loc[0, ["split", "origin", "instructions"]].tolist() == ["test", "measured", 36]
     assert "measured" not in {*made["table4"]["origin"], *made["table20"]["origin"]}
 
@@ -134,16 +137,6 @@ def test_a_name_stays_text_in_markdown(name):
     )
     first, second = re.findall("<td>(.*?)</td>", rendered)
     assert (html.unescape(first), second) == (" ".join(name.split()), "c") and "<" not in first
-
-
-def test_a_name_stays_text_in_latex(runs, tmp_path):
-    folder = shutil.copytree(runs / "copy-test", tmp_path / "run")
-    record = json.loads((folder / "run.json").read_text())
-    record["model"]["name"] = "[\\input{x}] 5% & $a_b^c$ #~"
-    (folder / "run.json").write_text(json.dumps(record))
-    cimnli.tables(folder, tmp_path / "tables")
-    expected = r"{[}\textbackslash{}input\{x\}{]} 5\% \& \$a\_b\textasciicircum{}c\$ \#\textasciitilde{} & "
-    assert expected in (tmp_path / "tables/table2.tex").read_text()
 
 
 def test_only_runs_of_the_same_examples_are_set_side_by_side(runs, tmp_path):

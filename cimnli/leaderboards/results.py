@@ -1,5 +1,6 @@
 """A table of results: measured rows, then the models that were not run, then the paper's own rows."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -15,11 +16,13 @@ Row = dict[str, Any]
 
 PAPER = Path(__file__).parent / "paper_results.csv"  # as reported in arXiv 2305.14410
 PAPERS_DATA = "the authors' own"
+NOTE_BREAK = "; "  # between the remarks in a measured row's note
 _ENDS = ("low", "high")
 
 
 def results(layout: Layout, entries: Sequence[Entry], absent: Mapping[str, str]) -> pd.DataFrame:
     admitted = [entry for entry in entries if layout.admits(entry) and _applies(entry, layout.cells)]
+    admitted.sort(key=lambda entry: (entry.model.name, entry.model.train_size or 0))
     rows = _over_seeds(admitted, layout) if layout.paper == 20 else [_measured(e, layout.cells) for e in admitted]
     paper = list(paper_rows(layout.paper, layout.cells))
     missing = dict.fromkeys(row["model"] for row in paper).keys() - {row["model"] for row in rows}
@@ -73,8 +76,12 @@ def _measured(entry: Entry, cells: Mapping[str, Cell]) -> Row:
     used = (run for part, run in entry.runs.items() if any(cell.part == part for cell in cells.values()))
     row["data"] = "; ".join(dict.fromkeys(map(data_of, used)))
     said = [note if len(columns) == len(cells) else f"{', '.join(columns)}: {note}" for note, columns in notes.items()]
-    row["note"] = "; ".join(filter(None, [entry.caveat, *said]))
+    row["note"] = NOTE_BREAK.join(_unbroken(remark) for remark in (entry.caveat, *said) if remark)
     return row
+
+
+def _unbroken(remark: str) -> str:
+    return re.sub(f"{NOTE_BREAK}(.?)", lambda found: f". {found[1].upper()}", remark)
 
 
 def _notes(run: Run | None, cell: Cell) -> Iterator[str]:
@@ -111,5 +118,7 @@ def _over_seeds(entries: Sequence[Entry], layout: Layout) -> list[Row]:
             row[column] = seeds[column].mean(skipna=False)
             row |= {f"{column}_low": seeds[f"{column}_low"].min(), f"{column}_high": seeds[f"{column}_high"].max()}
             spread.append(f"{column} {', '.join(f'{value:.1f}' for value in seeds[column])}")
-        rows.append(row | {"note": "; ".join(filter(None, [f"mean over {len(seeds)} seeds", *spread, row["note"]]))})
+        remarks = [f"the mean of {len(seeds)} seeds, and the span of their intervals", row["note"]]
+        remarks.append(f"by seed: {' and '.join(spread)}")
+        rows.append(row | {"note": NOTE_BREAK.join(filter(None, remarks))})
     return rows

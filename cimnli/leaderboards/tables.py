@@ -8,11 +8,13 @@ import pandas as pd
 from cimnli.jobs.files import write
 from cimnli.jobs.spreadsheets import to_csv
 from cimnli.leaderboards.entries import gather, not_run, open_runs
+from cimnli.leaderboards.latex import latex
 from cimnli.leaderboards.layouts import LAYOUTS
+from cimnli.leaderboards.markdown import markdown
 from cimnli.leaderboards.other_tables import dataset_statistics, human_study
 from cimnli.leaderboards.plots import plots
+from cimnli.leaderboards.printing import printed
 from cimnli.leaderboards.results import results
-from cimnli.leaderboards.typesetting import latex, markdown
 
 _TITLES = {name: layout.title for name, layout in LAYOUTS.items()}
 _TITLES |= {"table6": "The human study", "table9": "Statistics of CIM-NLI", "table10": "Statistics of CIM-NLI-LARGE"}
@@ -34,8 +36,9 @@ def tables(
     for name, table in made.items():
         made[name] = table.round(2) if name in LAYOUTS else table  # the others round for themselves, and only once
         write(Path(out, f"{name}.csv"), to_csv(made[name]))
-        write(Path(out, f"{name}.md"), markdown(table, title(name)))
-        write(Path(out, f"{name}.tex"), latex(table, title(name)))
+        shown = printed(table)
+        write(Path(out, f"{name}.md"), markdown(shown, title(name)))
+        write(Path(out, f"{name}.tex"), latex(shown, title(name)))
     for name, picture in plots(entries).items():
         write(Path(out, f"{name}.png"), picture)
     return made

@@ -1,0 +1,23 @@
+"""Tables and users' text as Markdown."""
+
+import re
+from collections.abc import Sequence
+
+from cimnli.leaderboards.printing import Printed
+
+
+def markdown(table: Printed, title: str) -> str:
+    grid = markdown_grid([table.header, *([cell.inline() for cell in row] for row in table.rows)])
+    listed = "".join(f"{number}. {markdown_text(note)}\n" for number, note in enumerate(table.notes, 1))
+    return f"# {title}\n\n{grid}" + (f"\n{listed}" if listed else "")
+
+
+def markdown_grid(rows: Sequence[Sequence[str]]) -> str:
+    """The first row is the header."""
+    header, *body = ([markdown_text(cell) for cell in row] for row in rows)
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *body))
+
+
+def markdown_text(text: str) -> str:
+    """An underscore within a word is safe as it is."""
+    return re.sub(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))
