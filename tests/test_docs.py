@@ -1,35 +1,74 @@
+"""The docs' links, and their commands and examples as written but for smaller presets and fewer metrics."""
+
 import logging
 import re
 import shlex
+import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import cimnli
-from cimnli.cli.main import run_cimnli
+from cimnli.cli import main
+from cimnli.generation.request import build_request
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "leaderboards/README.md"]
+PROGRAMS = {"cimnli": main.run_cimnli, "generate-dataset": main.run_generate_dataset, "evaluate": main.run_evaluate}
+# These train, serve, or need files from elsewhere. Each has tests of its own.
+NOT_QUICK = r"cimnli train|--weights models|--splits train|reproduce(?!.*--dry-run)|reproduction/|ip2p|diffusers:|clevr"
 
 
-def test_the_page_on_adding_a_model_runs_as_written(data, tmp_path, monkeypatch):
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/adding-a-model.md").read_text(), re.DOTALL))
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def commands(page):
+    lines = (shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines())
+    return [words for words in lines if words[0] in PROGRAMS]
+
+
+def status(words):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as ended:
+        for name, value in [("handlers", []), ("propagate", True)]:  # the commands set these, and other tests read logs
+            patch.setattr(logging.getLogger("cimnli"), name, value)
+        patch.setattr("sys.argv", words)
+        PROGRAMS[words[0]]()
+    return ended.value.code
+
+
+def follow(page):
+    for line in map(shlex.join, commands(page)):
+        if not re.search(NOT_QUICK, line):
+            line += " --metrics success,r1" * (line.startswith("evaluate") and "--metrics" not in line)
+            assert not status(shlex.split(re.sub(r"--scenes \d+", "--scenes 1 --size 64x48", line))), line
+
+
+@pytest.fixture(scope="module")
+def generated(tmp_path_factory):
+    """A folder in which the page on generating has been followed."""
+    presets, folder = tmp_path_factory.mktemp("presets"), tmp_path_factory.mktemp("manual")
+    (presets / "demo.toml").write_text("splits.test.scenes = 1")
+    one_each = (f"splits.{split}.scenes = 1\n" for split in ("train", "test", "large", "hard"))
+    (presets / "small.toml").write_text(f'size = "96x72"\n{"".join(one_each)}')
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cimnli.generation.request._PRESETS", presets)
+        patch.chdir(folder)
+        follow("docs/generating.md")
+        yield folder
+
+
+@pytest.fixture
+def here(generated, tmp_path, monkeypatch):
+    """Its datasets, and a user's model."""
     monkeypatch.chdir(tmp_path)
-    Path("eraser.py").write_text(blocks["python"])
-    Path("data").mkdir()
-    Path("data/cim-nli").symlink_to(data)
-    for name, value in [("handlers", []), ("propagate", True)]:  # the commands set these, and other tests read logs
-        monkeypatch.setattr(logging.getLogger("cimnli"), name, value)
-    for line in blocks["sh"].splitlines():
-        monkeypatch.setattr("sys.argv", ["cimnli", *shlex.split(line.removeprefix("cimnli"))])
-        with pytest.raises(SystemExit) as ended:
-            run_cimnli()
-        assert not ended.value.code
-    run = cimnli.open_run("runs/eraser.Eraser-test")
-    assert all(not failure or failure.startswith("refused") for failure in run.examples["failure"])
-    assert run.record.failures < 6 and "eraser.Eraser,0,measured" in Path("tables/table2.csv").read_text()
+    shutil.copytree(generated / "data", "data")
+    Path("mine.py").write_text("def edit(image, text):\n    return image\n")
+    return tmp_path
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_link_leads_somewhere(page):
     for file, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page
@@ -37,3 +76,62 @@ def test_every_link_leads_somewhere(page):
         if heading:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_every_command_has_the_options_that_a_page_gives_it(page):
+    for words in commands(page):
+        assert not status([*words, "--help"]), words
+    assert status(["evaluate", "--modle", "copy", "--help"])
+
+
+def test_generating(generated, tmp_path, monkeypatch):
+    monkeypatch.chdir(generated)
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path)
+    exec(blocks("docs/generating.md", "python")[0], made := {})
+    assert made["triplets"]["train"]["edit_prompt"][0] == made["train"][0]["text"]
+    assert Path("data/small/check/statistics.csv").is_file() and cimnli.Split("data/held-out", "large").instructions
+
+    (tmp_path / "mine.toml").write_text(blocks("docs/generating.md", "toml")[0])
+    assert build_request(tmp_path / "mine.toml").splits["sparse"].objects == (3, 4)
+
+
+def test_editing(here, capsys):
+    follow("docs/editing.md")
+    assert "remove()" in capsys.readouterr().out
+    assert Path("test_000000-edited.png").is_file() and Path("why.png").is_file()
+
+
+def test_evaluating_then_tables(here, capsys):
+    Path("my-edits").mkdir()
+    for target in Path("data/small/test/images").glob("test_*_?.png"):
+        shutil.copy(target, "my-edits")
+    follow("docs/evaluating.md")
+    assert "mh" in capsys.readouterr().out.rpartition("report.html")[2]  # what `compare` prints
+    follow("docs/tables.md")
+    recall = pd.read_csv("tables/table2.csv").query("origin == 'measured'").set_index("model")["r1"]
+    assert (recall["my-model"], recall["mine.edit"]) == (100, 0) and "neurosim" in recall
+    assert "measured" in Path("tables/table9.csv").read_text()
+    assert "| my-model |" in Path("leaderboards/README.md").read_text()
+
+
+def test_adding_a_model(here):
+    Path("eraser.py").write_text(blocks("docs/adding-a-model.md", "python")[0])
+    follow("docs/adding-a-model.md")
+    run = cimnli.open_run("runs/eraser.Eraser-test")
+    assert all(not failure or failure.startswith("refused") for failure in run.examples["failure"])
+    assert run.record.failures < 3 and "eraser.Eraser,0,measured" in Path("tables/table2.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("page", "runs"),
+    [
+        ("docs/hard.md", ["neurosim-plus-hard"]),
+        ("docs/baselines.md", ["rewritten-test", "timgan-ns-test"]),
+        ("docs/reproducing.md", []),
+        ("leaderboards/README.md", ["my-model-test"]),
+    ],
+)
+def test_the_other_pages(here, page, runs):
+    follow(page)
+    assert sorted(path.parent.name for path in Path().glob("runs/*/report.html")) == runs
