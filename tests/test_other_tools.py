@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -84,10 +85,19 @@ def test_scenes_of_clevrs_toolkit_at_its_own_size_are_taken(clevr, tmp_path):
     assert cimnli.check(tmp_path).faults == []
 
 
+def test_a_scenes_file_reads_the_same_however_it_was_saved(split, tmp_path):
+    scenes = [scene.model_dump(mode="json") for scene in split.scenes.values()]
+    (tmp_path / "clean.json").write_text(text := json.dumps({"scenes": scenes}, indent=1))
+    shouted = re.sub(r'"(?!test_)[\w ]+"', lambda word: word[0].upper(), text).replace("{", '{"remark": 1,', 2)
+    (tmp_path / "typed.json").write_text(shouted, "utf-8-sig", newline="\r\n")
+    assert "RUBBER" in shouted and read_scenes(tmp_path / "typed.json") == read_scenes(tmp_path / "clean.json")
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         (lambda scene: scene["objects"][1].update(shape="cone"), "scene 0: objects.1: shape is 'cone'"),
+        (lambda scene: scene["objects"][1].update(Shape="cube"), "differ only in letter case"),
         (lambda scene: scene["objects"][0].pop("3d_coords"), "scene 0: objects.0.3d_coords"),
         (lambda scene: scene["objects"][0].update(pixel_coords=[1, 1, 1]), "No camera explains"),
         (lambda scene: scene["directions"].update(left=[1, 0, 0]), "not the direction"),

@@ -2,6 +2,7 @@ import html
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -121,7 +122,7 @@ def test_ablations_are_averaged_over_their_seeds_and_stay_out_of_other_tables(ru
         card |= {"data": {}, "minutes": None, "own_train_size": 9, "training_minutes": 1}
         record["model"] |= {"name": str(seed), "given_as": "neurosim", "train_size": 9, "card": card}
         (folder / "run.json").write_text(json.dumps(record))
-    (tmp_path / "runs/not-run.json").write_text('\ufeff{"ip2p": "no GPU"}')
+    (tmp_path / "runs/not-run.json").write_text('\ufeff{"IP2P": "no GPU"}')
     made = cimnli.tables(tmp_path / "runs", tmp_path / "tables")
     measured = made["table20"].query("origin == 'measured'")
     assert measured[["model", "r1", "r1_low", "r1_high"]].to_numpy().tolist() == [
@@ -156,3 +157,16 @@ def test_only_runs_of_the_same_examples_are_set_side_by_side(runs, tmp_path):
     assert parts(test, variant("oracle-test", "longer"), large) == [["test"], ["test"], ["large"]]
     assert parts(variant("oracle-test", limit=6), large) == [["test", "large"]]
     assert parts(variant("oracle-test", limit=5), large) == [["test"], ["large"]]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [("statistics.csv", ",1800,", ',"1,800",'), ("statistics.csv", ",1800,", ",1.8,"), ("summary.csv", ",note", ",x")],
+)
+def test_a_file_that_a_spreadsheet_has_altered_is_named(tmp_path, file, old, new):
+    published = Path(__file__).parents[1] / "leaderboards"
+    folder = shutil.copytree(published / "runs/timgan-test", tmp_path / "run")
+    shutil.copy(published / "statistics.csv", folder)
+    (folder / file).write_text((folder / file).read_text().replace(old, new))
+    with pytest.raises(CimnliError, match=f"Could not read .*{file}"):
+        cimnli.tables(folder, tmp_path / "tables", statistics=folder / "statistics.csv")

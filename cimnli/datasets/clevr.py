@@ -7,8 +7,9 @@ from typing import Any
 from pydantic import Field, ValidationError, field_validator
 
 from cimnli.datasets.scenes import Record, Solid, Vector
-from cimnli.datasets.vocabulary import RELATIONS
+from cimnli.datasets.vocabulary import ATTRIBUTES, RELATIONS
 from cimnli.errors import CimnliError, first_problem
+from cimnli.jobs.settings import lower_keys
 
 MAX_FILE_BYTES = 2**30  # the official training scenes take 0.15 GB
 
@@ -53,9 +54,9 @@ def read_scenes(path: Path) -> list[ClevrScene]:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise CimnliError(f"{path} is larger than {MAX_FILE_BYTES // 2**30} GB. Split its scenes over several files.")
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(path.read_bytes(), object_hook=_in_lower_case)
     except ValueError as error:
-        raise CimnliError(f"{path} is not JSON ({error}). Give a CLEVR scenes file.") from None
+        raise CimnliError(f"Could not read {path} as JSON ({error}). Give a CLEVR scenes file.") from None
     if isinstance(content, dict):
         content = [content] if "objects" in content else content.get("scenes")
     if not isinstance(content, list) or not content:
@@ -67,3 +68,9 @@ def read_scenes(path: Path) -> list[ClevrScene]:
         except ValidationError as error:
             raise CimnliError(f"{path}, scene {index}: {first_problem(error)}. Mend or remove that scene.") from None
     return scenes
+
+
+def _in_lower_case(record: dict[str, Any]) -> dict[str, Any]:
+    """Its keys and its attributes, but not a file's name."""
+    record = lower_keys(record)
+    return record | {name: record[name].strip().lower() for name in ATTRIBUTES if isinstance(record.get(name), str)}

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from cimnli.datasets.versioned import read_versioned
 from cimnli.errors import CimnliError
+from cimnli.eval.summary import COLUMNS
 from cimnli.jobs.files import write
 
 FORMAT_VERSION = 1
@@ -97,9 +98,11 @@ class Run:
         return float(values.iloc[0]) if len(values) else None
 
     def _table(self, name: str) -> pd.DataFrame:
-        path, needed = self.folder / name, {"slice", "metric", "value"} if name == "summary.csv" else {"id", "source"}
+        path, needed = self.folder / name, set(COLUMNS) if name == "summary.csv" else {"id", "source"}
         try:
-            table = pd.read_csv(path, dtype=dict.fromkeys(_TEXT_COLUMNS, str) | {"value": float})
+            table = pd.read_csv(
+                path, dtype=dict.fromkeys(_TEXT_COLUMNS, str) | dict.fromkeys(("value", "low", "high"), float)
+            )
             if not needed <= set(table):
                 raise ValueError(f"it lacks one of the columns {', '.join(sorted(needed))}")
         except (OSError, ValueError) as error:

@@ -47,13 +47,13 @@ def read_settings(noun: str, given: str | Path, built_in: Path) -> dict[str, Any
     if path.stat().st_size > MAX_BYTES:
         raise CimnliError(f"{path} is over {MAX_BYTES:,} bytes, too large for a {noun}. Check the path.")
     try:
-        return _lower_keys(tomllib.loads(path.read_text("utf-8-sig")))
+        return lower_keys(tomllib.loads(path.read_text("utf-8-sig")))
     except ValueError as error:
         raise CimnliError(f"{path} is not a {noun} in TOML and UTF-8 ({error}). Mend it and run again.") from None
 
 
-def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
-    lowered = {key.lower(): _lower_keys(value) if isinstance(value, dict) else value for key, value in table.items()}
+def lower_keys(table: dict[str, Any]) -> dict[str, Any]:
+    lowered = {key.lower(): lower_keys(value) if isinstance(value, dict) else value for key, value in table.items()}
     if len(lowered) < len(table):
         raise ValueError(f"two of {', '.join(table)} differ only in letter case")
     return lowered

@@ -33,7 +33,7 @@ def leaderboard(folder: str | Path = "leaderboards", add: Iterable[str | Path] =
     added = list(map(Path, add))
     new = _placed(list(open_runs(added)), held, folder / "runs")
     entries = gather([*(run for run in held if run.folder not in new), *new.values()])  # refuses before any writing
-    ran = {name for entry in entries for name in (entry.model.name, entry.ablation)}
+    ran = {name for entry in entries for name in (entry.model.name.lower(), entry.ablation)}
     absent = {name: reason for name, reason in not_run([*added, folder / "runs"]).items() if name not in ran}
     if absent or (folder / "runs" / NOT_RUN).exists():
         write(folder / "runs" / NOT_RUN, json.dumps(absent, indent=2) + "\n")

@@ -69,7 +69,8 @@ def not_run(paths: Iterable[Path]) -> dict[str, str]:
     reasons: dict[str, str] = {}
     for file in filter(Path.is_file, (path if path.name == NOT_RUN else path / NOT_RUN for path in paths)):
         try:
-            reasons |= TypeAdapter(dict[str, str]).validate_json(file.read_text("utf-8-sig"))
+            given = TypeAdapter(dict[str, str]).validate_json(file.read_text("utf-8-sig"))
+            reasons |= {name.strip().lower(): reason for name, reason in given.items()}
         except ValidationError as error:
             raise CimnliError(f"{file}: {first_problem(error)}. It maps each model's name to a reason.") from None
     return reasons

@@ -20,4 +20,5 @@ def markdown_grid(rows: Sequence[Sequence[str]]) -> str:
 
 def markdown_text(text: str) -> str:
     """An underscore within a word is safe as it is."""
-    return re.sub(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f]", "", " ".join(text.split()))
+    return re.sub(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", r"\\\g<0>", text)

@@ -14,6 +14,9 @@ STATISTICS = "statistics.csv"
 _PAPERS_COUNTS = Path(__file__).parent / "paper_counts.csv"  # from Tables 9 and 10 of arXiv 2305.14410
 _PAPERS_STUDY = {"raters": 10, "examples": 30, "kappa": 0.646}
 _SPREADS = [f"{name}_{figure}" for name in ("hops", "objects") for figure in ("min", "mean", "max")]
+_TEXTS = ("model", "origin", "data", "note", "split", "operation")
+_COUNTS = ["train_size", "raters", "examples", "sources", "instructions"]
+_COUNTS += [name for name in _SPREADS if not name.endswith("mean")]
 
 
 def human_study(study: Path | None) -> pd.DataFrame:
@@ -22,7 +25,7 @@ def human_study(study: Path | None) -> pd.DataFrame:
         rows = _read(study / TABLE, COLUMNS, "Give a folder that `cimnli study` wrote.").to_dict("records")
     paper = paper_rows(6, {question: Cell("test", "all", question) for question in QUESTIONS})
     table = pd.DataFrame([*rows, *(row | _PAPERS_STUDY for row in paper)], columns=COLUMNS)
-    return table.astype(dict.fromkeys(("train_size", "raters", "examples"), "Int64"))
+    return _with_counts(table)
 
 
 def dataset_statistics(given: Path | None) -> dict[str, pd.DataFrame]:
@@ -42,13 +45,17 @@ def dataset_statistics(given: Path | None) -> dict[str, pd.DataFrame]:
             origin="measured"
         )
     rows = [*ours.to_dict("records"), *paper.sort_values("split", kind="stable").to_dict("records")]
-    table = pd.DataFrame(rows, columns=columns)
-    table = table.astype({name: "Int64" for name in columns[3:-2] if not name.endswith("mean")})
+    table = _with_counts(pd.DataFrame(rows, columns=columns))
     return {"table9": table[table["split"] != "large"], "table10": table[table["split"] == "large"]}
 
 
+def _with_counts(table: pd.DataFrame) -> pd.DataFrame:
+    return table.astype({name: "Int64" for name in table if name in _COUNTS})
+
+
 def _read(path: Path, columns: list[str], mend: str) -> pd.DataFrame:
+    kinds = {name: str if name in _TEXTS else "Int64" if name in _COUNTS else float for name in columns}
     try:
-        return pd.read_csv(path, usecols=columns, dtype={"model": str}, keep_default_na=False, na_values="")
-    except (OSError, ValueError) as error:
+        return pd.read_csv(path, usecols=columns, dtype=kinds, keep_default_na=False, na_values="")
+    except (OSError, ValueError, TypeError) as error:
         raise CimnliError(f"Could not read {path} ({error}). {mend}") from None
