@@ -73,7 +73,7 @@ def train_change(
 def _start_from_regression(networks: Networks, nodes: Tensor, values: Tensor) -> None:
     """Starts each g_a at: subtract the old value's mean effect on a node, and add the new one's.
 
-    The losses alone are also met by a tiny step that fools the concept network, which the renderer can't see.
+    From a random start the losses need eight times the steps. Sooner, only the concept network is convinced.
     """
     held = F.one_hot(values, len(CONCEPTS)).sum(1).float()  # [M, concepts]
     effects = ridge(held, nodes)  # [concepts, 256]
