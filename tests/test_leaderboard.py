@@ -3,10 +3,12 @@ import re
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import cimnli
 from cimnli import CimnliError
+from cimnli.eval.study.tally import COLUMNS
 
 PUBLISHED = Path(__file__).parents[1] / "leaderboards"
 
@@ -84,3 +86,27 @@ def test_a_readme_of_the_users_own_is_never_replaced(tmp_path):
     (tmp_path / "README.md").write_text("mine")
     with pytest.raises(CimnliError, match="of its own"):
         cimnli.leaderboard(tmp_path, [PUBLISHED / "runs"])
+
+
+def test_a_run_is_not_taken_for_the_leaderboards_folder(board, tmp_path):
+    """As in `--add runs/a runs/b`."""
+    first, second = (submission(tmp_path, name, 1) for name in "ab")
+    for folder in (second, board / "runs"):
+        with pytest.raises(CimnliError, match="--add before each"):
+            cimnli.leaderboard(folder, [first])
+
+
+def test_a_trial_on_other_data_leaves_a_models_standing_as_it_was(board, tmp_path):
+    [before] = re.findall(r"(?m)^\| timgan \|.*", (board / "README.md").read_text())
+    trial = shutil.copytree(board / "runs/timgan-test", tmp_path / "trial")
+    record = json.loads((trial / "run.json").read_text())
+    record["dataset"] |= {"fingerprint": "d" * 64, "siblings": {"large": "e" * 64, "hard": "f" * 64}}
+    (trial / "run.json").write_text(json.dumps(record))
+    assert before in cimnli.leaderboard(board, [trial]).read_text()
+
+
+def test_a_study_in_the_folder_becomes_table_6(board):
+    row = {"model": "mine", "origin": "measured", "human_q1": 0.25, "raters": 3}
+    pd.DataFrame([row], columns=COLUMNS).to_csv(board / "table6.csv", index=False)
+    cimnli.leaderboard(board)
+    assert "| mine |  | measured | 0.25 |" in (board / "tables/table6.md").read_text()

@@ -2,6 +2,7 @@ import json
 
 import pandas as pd
 import pytest
+import torch
 
 import cimnli
 from cimnli import CimnliError, api
@@ -60,11 +61,22 @@ def test_a_killed_reproduction_goes_on_and_a_finished_one_repeats_nothing(preset
 
 def test_a_model_that_fails_stops_no_other_and_its_row_says_why(preset, tmp_path, monkeypatch):
     monkeypatch.setattr("cimnli.baselines.ip2p.model.PUBLISHED", str(tmp_path / "absent"))
-    with pytest.raises(CimnliError, match="lack ip2p"):
-        cimnli.reproduce(preset, tmp_path / "out", models="ip2p,copy")
+    evaluate = api.evaluate
+
+    def short_of_memory(model, **options):
+        return evaluate(model, **options) if model != "neurosim-plus" else torch.empty(2**60)
+
+    monkeypatch.setattr(api, "evaluate", short_of_memory)
+    data = cimnli.generate_dataset(preset, tmp_path / "data", splits="train", images=False, workers=1)
+    manifest = json.loads((data / "manifest.json").read_text())
+    manifest["splits"]["train"]["contents"] = None  # as a kill leaves it
+    (data / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(CimnliError, match=r"lack neurosim-plus .* ip2p"):
+        cimnli.reproduce(preset, tmp_path / "out", models="ip2p,neurosim-plus,copy", data=data)
     table = pd.read_csv(tmp_path / "out/tables/table2.csv")
     assert table["model"].tolist()[:2] == ["copy", "neurosim"]
-    assert "absent" in table.query("model == 'ip2p' and origin == 'not run'")["note"].item()
+    notes = table.query("origin == 'not run'").set_index("model")["note"]
+    assert "absent" in notes["ip2p"] and notes["neurosim-plus"].startswith("RuntimeError")
 
 
 def test_the_paper_preset_has_every_model_at_every_size_that_the_paper_reports():
@@ -86,7 +98,12 @@ def test_a_dry_run_shows_the_plan_and_writes_nothing(name, tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"models": "timgam"}, "did you mean timgan"), ({"retrain": True}, "train split"), ({"limit": 0}, "more than 0")],
+    [
+        ({"models": "timgam"}, "did you mean timgan"),
+        ({"retrain": True}, "train split"),
+        ({"limit": 0}, "more than 0"),
+        ({"inception_weights": "absent.pth"}, "no file absent"),
+    ],
 )
 def test_a_wrong_request_is_refused_before_anything_is_written(tmp_path, options, message):
     with pytest.raises(CimnliError, match=message):

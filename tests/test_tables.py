@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from conftest import TINY
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -39,7 +40,7 @@ def test_measured_rows_and_the_papers_never_mix(runs, tmp_path):
     assert oracle["r1"] == 100 and pd.isna(oracle["fid"]) and "fid: not computed" in oracle["note"]
     assert three.loc[[("measured", "oracle")], ["large_r1", "mh_r1"]].to_numpy().tolist() == [[100, 100]]
     [copy] = three.loc[[("measured", "'=cmd|' /C calc'!A0")]].to_dict("records")
-    assert copy["mh_r1"] == 0 and pd.isna(copy["large_r1"]) and "not run on large" in copy["note"]
+    assert copy["mh_r1"] == 0 and pd.isna(copy["large_r1"]) and "not run on this dataset's large" in copy["note"]
 
     assert two.loc[("paper", "neurosim")].to_numpy()[0, :5].tolist() == [5400, 35.0, 45.3, 65.5, 91.3]
     assert three.loc[[("paper", "neurosim")]].to_numpy()[0, :5].tolist() == [5400, 63.7, 89.1, 64.5, 63.0]
@@ -85,9 +86,12 @@ def test_every_figure_of_the_paper_is_in_its_table_once(runs, tmp_path):
     for number, figures in paper.groupby("table"):
         rows = made[f"table{number}"].query("origin == 'paper'").loc[:, "origin":"data"].iloc[:, 1:-1]
         rows = rows.iloc[:, :2] if number == 6 else rows
+        rows = rows[made[f"table{number}"]["model"].loc[rows.index] != "neurosim"] if 15 <= number <= 18 else rows
         assert sorted(rows.stack().dropna()) == sorted(figures["value"]), number
     by_hops = made["table14"].query("origin == 'paper' and model == 'geneva'").iloc[0]
     assert by_hops[["add_1_r1", "add_2_r1", "change_0_r1"]].tolist() == [1.1, 0.5, 3.6]
+    weak = [made[f"table{n}"].query("origin == 'paper' and model == 'neurosim'").iloc[0] for n in range(15, 19)]
+    assert [row.iloc[3:5].tolist() for row in weak] == [[4.9, 69.6], [63.7, 89.1], [64.5, 63.0], [85.8, 92.9]]
     assert made["table6"]["origin"].tolist() == ["not run", "paper", "paper", "paper"]
 
 
@@ -109,26 +113,62 @@ def test_a_cell_is_its_runs_own_slice_with_its_interval(tiny, tmp_path):
     column = list(made["table13"]).index("remove_r1")
     assert figures.split(" & ")[column] == "50.0" and f" {low:.1f}--{high:.1f}}}" in intervals.split(" & ")[column]
     assert made["table9"].loc[0, ["split", "origin", "instructions"]].tolist() == ["test", "measured", 36]
+    assert split.fingerprint[:8] in made["table9"].loc[0, "data"]
+    assert made["table10"].iloc[0][["origin", "note"]].tolist() == ["not run", "the dataset has no such split"]
     assert "measured" not in {*made["table4"]["origin"], *made["table20"]["origin"]}
 
 
 def test_ablations_are_averaged_over_their_seeds_and_stay_out_of_other_tables(runs, tmp_path):
-    for seed, (source, ablation) in enumerate(
-        [("oracle", "no-change-cycle"), ("copy", "no-change-cycle"), ("copy", "none")]
+    for seed, (source, ablation, name, fitted) in enumerate(
+        [
+            ("oracle", "no-change-cycle", "a", False),
+            ("copy", "no-change-cycle", "b", False),
+            ("copy", "no-change-cycle", "c", True),
+            ("copy", "none", "no-ablation-seed3", False),
+            ("oracle", "none", "mine", True),
+        ]
     ):
         folder = shutil.copytree(runs / f"{source}-test", tmp_path / "runs" / str(seed))
         record = json.loads((folder / "run.json").read_text())
-        card = {"config": {"ablation": ablation}, "started_from": {"weights_sha256": "0"}, "seed": seed}
-        card |= {"data": {}, "minutes": None, "own_train_size": 9, "training_minutes": 1}
-        record["model"] |= {"name": str(seed), "given_as": "neurosim", "train_size": 9, "card": card}
+        card = {"config": {"ablation": ablation, "change": {"least_squares_start": fitted}}, "seed": seed, "data": {}}
+        card |= {"started_from": {"weights_sha256": "0"}, "minutes": None, "own_train_size": 9, "training_minutes": 1}
+        record["model"] |= {"name": name, "given_as": "neurosim", "train_size": 9, "card": card}
         (folder / "run.json").write_text(json.dumps(record))
-    (tmp_path / "runs/not-run.json").write_text('\ufeff{"IP2P": "no GPU"}')
     made = cimnli.tables(tmp_path / "runs", tmp_path / "tables")
     measured = made["table20"].query("origin == 'measured'")
     assert measured[["model", "r1", "r1_low", "r1_high"]].to_numpy().tolist() == [
-        ["neurosim", 0, 0, 0], ["no-change-cycle", 50, 0, 100]
+        ["neurosim", 0, 0, 0], ["no-change-cycle", 50, 0, 100], ["no-change-cycle", 0, 0, 0]
     ]  # fmt: skip
-    assert made["table2"].loc[0, ["model", "origin", "note"]].tolist() == ["ip2p", "not run", "no GPU"]
+    assert measured["note"].str.contains("least-squares start").tolist() == [False, False, True]
+    assert made["table2"].query("origin == 'measured'")["model"].tolist() == ["mine"]
+
+
+def test_an_absent_model_has_a_row_with_its_reason_wherever_it_belongs(runs, tmp_path):
+    reasons = {"Neurosim-Plus": "a", "timgan-54000": "b", "tirg": "c"}
+    (tmp_path / "not-run.json").write_text(json.dumps(reasons), "utf-8-sig")
+    made = cimnli.tables([runs, tmp_path / "not-run.json"], tmp_path / "tables")
+    absent = {name: table.query("origin == 'not run'") for name, table in made.items()}
+    assert absent["success"][["model", "note"]].to_numpy().tolist() == [["neurosim-plus", "a"], ["timgan", "b"]]
+    assert absent["table2"]["train_size"].tolist()[1] == 54000
+    assert absent["table4"]["model"].tolist() == ["neurosim-plus", "tirg"] and absent["table15"].empty
+
+
+def test_rows_that_would_read_alike_name_their_runs(runs, tmp_path):
+    other = shutil.copytree(runs / "oracle-test", tmp_path / "seed1")
+    (other / "run.json").write_text(json.dumps(json.loads((other / "run.json").read_text()) | {"seed": 1}))
+    notes = cimnli.tables([runs, other], tmp_path / "tables")["table2"].query("origin == 'measured'")["note"]
+    assert [re.findall(r"from the run ([\w-]+)", note) for note in notes] == [[], ["oracle-test"], ["seed1"]]
+
+
+def test_no_outdated_figure_outlives_its_source(runs, tiny_copy, tmp_path):
+    cimnli.tables(Path(__file__).parents[1] / "leaderboards/runs/timgan-test", tmp_path / "tables")
+    assert (tmp_path / "tables/hops.png").exists()
+    cimnli.check(tiny_copy)
+    cimnli.tables(runs, tmp_path / "tables", statistics=tiny_copy)
+    assert not (tmp_path / "tables/hops.png").exists()
+    cimnli.generate_dataset(out=tiny_copy, scenes=13, images=False, workers=1, **TINY)
+    with pytest.raises(CimnliError, match="has changed since"):
+        cimnli.tables(runs, tmp_path / "tables", statistics=tiny_copy)
 
 
 @given(st.lists(st.sampled_from([*"\\`*_[]()<>|&~#!-:/. a1\n", "amp;", "http"])).map("".join))
@@ -141,10 +181,11 @@ def test_a_name_stays_text_in_markdown(name):
 
 
 def test_only_runs_of_the_same_examples_are_set_side_by_side(runs, tmp_path):
-    def variant(source, fingerprint=None, **changes):
+    def variant(source, fingerprint=None, siblings=(), **changes):
         folder = shutil.copytree(runs / source, tmp_path / str(len(list(tmp_path.iterdir()))))
         record = json.loads((folder / "run.json").read_text()) | changes
         record["dataset"]["fingerprint"] = fingerprint or record["dataset"]["fingerprint"]
+        record["dataset"]["siblings"] = dict(siblings)
         (folder / "run.json").write_text(json.dumps(record))
         return folder
 
@@ -154,7 +195,12 @@ def test_only_runs_of_the_same_examples_are_set_side_by_side(runs, tmp_path):
     test, large = runs / "oracle-test", runs / "oracle-large"
     assert parts(variant("oracle-test", wording="direct"), large, test) == [["test", "large", "direct"]]
     assert parts(test, variant("oracle-test", "longer", wording="direct")) == [["test"], ["direct"]]
-    assert parts(test, variant("oracle-test", "longer"), large) == [["test"], ["test"], ["large"]]
+    assert parts(test, variant("oracle-test", "longer"), large) == [["test", "large"], ["test"]]
+    assert parts(test, variant("oracle-large", "longer")) == [["test"], ["large"]]
+    grown = variant("oracle-large", "longer", {"test": cimnli.open_run(test).record.dataset.fingerprint})
+    assert parts(test, grown) == [["test", "large"]]
+    unaware = [variant("oracle-test"), variant("oracle-test", "longer"), variant("oracle-large")]
+    assert parts(*unaware) == [["test"], ["test"], ["large"]] and parts(*unaware[1:]) == [["test", "large"]]
     assert parts(variant("oracle-test", limit=6), large) == [["test", "large"]]
     assert parts(variant("oracle-test", limit=5), large) == [["test"], ["large"]]
 

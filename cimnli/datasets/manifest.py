@@ -59,6 +59,10 @@ class Manifest(BaseModel):
     versions: dict[str, str] = {}
     splits: dict[str, SplitEntry] = {}
 
+    def fingerprints(self) -> dict[str, str]:
+        """Of the finished splits."""
+        return {name: entry.contents.fingerprint for name, entry in self.splits.items() if entry.contents}
+
 
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST

@@ -133,6 +133,7 @@ def _describe(split: Split) -> DatasetRecord:
         settings=split.manifest.settings.model_dump(mode="json") | {"objects": list(split.entry.objects)},
         instructions=split.counts.instructions,
         hard=split.entry.hard,
+        siblings={name: found for name, found in split.manifest.fingerprints().items() if name != split.name},
     )
 
 

@@ -56,6 +56,7 @@ class DatasetRecord(BaseModel):
     settings: dict[str, Any]
     instructions: int
     hard: bool = False
+    siblings: dict[str, str] = {}  # the fingerprints of the folder's other splits, which tell demo's large from small's
 
 
 class RunRecord(BaseModel):

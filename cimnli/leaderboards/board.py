@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -10,8 +10,9 @@ from jinja2 import Environment, PackageLoader
 
 from cimnli.errors import CimnliError
 from cimnli.eval.runs import RECORD, Run, run_name
+from cimnli.eval.study.tally import TABLE
 from cimnli.jobs.files import write
-from cimnli.leaderboards.entries import NOT_RUN, Entry, data_of, gather, not_run, open_runs
+from cimnli.leaderboards.entries import NOT_RUN, Entry, commonest_data, data_of, gather, not_run, open_runs
 from cimnli.leaderboards.markdown import markdown_grid, markdown_text
 from cimnli.leaderboards.other_tables import STATISTICS
 from cimnli.leaderboards.printing import budget, figure
@@ -27,21 +28,25 @@ _CLASSES = {"zero-shot": "Zero-shot", "weak": "Weakly supervised", "supervised":
 def leaderboard(folder: str | Path = "leaderboards", add: Iterable[str | Path] = ()) -> Path:
     """Copies the runs to add into `folder`/runs, then writes its tables and its page anew. Returns the page."""
     folder, page = Path(folder), Path(folder, _PAGE)
+    if (folder / RECORD).exists() or any(folder.glob(f"*/{RECORD}")):
+        raise CimnliError(f"{folder} is a run or holds runs, and is no leaderboard. Put --add before each one to add.")
     if page.exists() and _GENERATED not in page.read_text("utf-8"):
         raise CimnliError(f"{folder} has a {_PAGE} of its own, which the page would replace. Choose another folder.")
     held = list(open_runs([folder / "runs"])) if (folder / "runs").is_dir() else []
     added = list(map(Path, add))
     new = _placed(list(open_runs(added)), held, folder / "runs")
     entries = gather([*(run for run in held if run.folder not in new), *new.values()])  # refuses before any writing
-    ran = {name for entry in entries for name in (entry.model.name.lower(), entry.ablation)}
+    names = [(entry.ablation or entry.model.name.lower(), entry.model.train_size) for entry in entries]
+    ran = {known for name, size in names for known in (name, f"{name}-{size}")}
     absent = {name: reason for name, reason in not_run([*added, folder / "runs"]).items() if name not in ran}
     if absent or (folder / "runs" / NOT_RUN).exists():
         write(folder / "runs" / NOT_RUN, json.dumps(absent, indent=2) + "\n")
     for place, run in new.items():
         for name in _KEPT:
             write(place / name, (run.folder / name).read_bytes())
-    statistics = folder / STATISTICS
-    made = tables(folder / "runs", folder / "tables", statistics=statistics if statistics.exists() else None)
+    statistics = folder / STATISTICS if (folder / STATISTICS).exists() else None
+    study = folder if (folder / TABLE).exists() else None
+    made = tables(folder / "runs", folder / "tables", statistics=statistics, study=study)
     datasets = defaultdict(list)
     for entry in sorted(filter(_ranked, entries), key=lambda e: (-_success(e), e.model.name)):
         datasets[data_of(entry.runs["test"])].append(entry)
@@ -97,9 +102,8 @@ def _success(entry: Entry) -> float:
 
 
 def _further(entries: Sequence[Entry]) -> dict[str, str]:
-    """The data behind the columns of large and hard: that which the most models were run on."""
-    used = {part: Counter(data_of(e.runs[part]) for e in entries if part in e.runs) for part in ("large", "hard")}
-    return {part: max(sorted(counts), key=counts.__getitem__) for part, counts in used.items() if counts}
+    """The data behind the columns of large and hard."""
+    return {part: data for part in ("large", "hard") if (data := commonest_data(entries, part))}
 
 
 def _rankings(entries: Sequence[Entry]) -> dict[str, str]:
@@ -117,7 +121,7 @@ def _rankings(entries: Sequence[Entry]) -> dict[str, str]:
         classes[None if model.given_as in _REFERENCES else model.supervision].append(
             [
                 model.name,
-                figure(**success).inline(),
+                figure(success["value"], success["low"], success["high"]).inline(),
                 *cells,
                 f"{model.train_size:,}" if model.train_size else "",
                 "; ".join(filter(None, [budget(entry.config, entry.training_minutes), entry.caveat])),

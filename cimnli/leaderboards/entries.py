@@ -1,8 +1,8 @@
 """Finds runs, and gathers those of one model on one dataset into an entry: one row of every table."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,10 @@ from cimnli.errors import CimnliError, first_problem
 from cimnli.eval.runs import RECORD, ModelRecord, Run, open_run
 
 NOT_RUN = "not-run.json"  # in a folder of runs: each absent model's name, with the reason
+CONTROL = "no-ablation"
 _PARTS = {(split, "original"): split for split in ("test", "large", "hard")} | {("test", "direct"): "direct"}
+
+Key = tuple[str, int | None]  # a set of test examples: the fingerprint, and the limit
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +37,9 @@ class Entry:
 
     @property
     def ablation(self) -> str | None:
-        """What a NeuroSIM went without. "none" is Table 20's control, whose manipulation was merely trained again."""
-        card = self.model.card
-        name = card["config"]["ablation"] if self.model.given_as == "neurosim" else None
-        return name if name != "none" or "started_from" in card else None
+        """What a NeuroSIM went without. "none" is Table 20's control, which only its name tells from any other."""
+        name = self.model.card["config"]["ablation"] if self.model.given_as == "neurosim" else None
+        return name if name != "none" or self.model.name.startswith(CONTROL) else None
 
     @property
     def config(self) -> str | None:
@@ -104,24 +106,40 @@ def gather(runs: Iterable[Run]) -> list[Entry]:
 
 def _entries(held: dict[_Place, Run]) -> list[Entry]:
     """One for each set of test examples. A run on large or hard joins one only if it can belong to no other."""
-    tests: dict[tuple[str, int | None], dict[str, Run]] = defaultdict(dict)
-    alone = []
-    for place in held:
-        if held[place].record.dataset.split == "test":
-            tests[place.fingerprint, place.limit][place.part] = held[place]
+    tests: dict[Key, dict[str, Run]] = defaultdict(dict)
     for place, run in held.items():
-        if run.record.dataset.split != "test":
-            fitting = [runs for (_, limit), runs in tests.items() if limit == place.limit]
-            if not (fitting or place.limit):  # a limit above its size left it whole
-                fitting = [
-                    runs for (_, limit), runs in tests.items() if limit and limit >= run.record.dataset.instructions
-                ]
-            rivals = [other for other in held if (other.part, other.limit) == (place.part, place.limit)]
-            if len(fitting) == len(rivals) == 1 and place.part not in fitting[0]:
-                fitting[0][place.part] = run
-            else:
-                alone.append({place.part: run})
+        if run.record.dataset.split == "test":
+            tests[place.fingerprint, place.limit][place.part] = run
+    further = {place: run for place, run in held.items() if run.record.dataset.split != "test"}
+    homes = {
+        place: _homes(run, {key: next(iter(tests[key].values())) for key in tests}) for place, run in further.items()
+    }
+    alone = []
+    for place, run in further.items():
+        rivals = [other for other in further if other.part == place.part and {*homes[other]} & {*homes[place]}]
+        if len(homes[place]) == len(rivals) == 1:
+            tests[homes[place][0]][place.part] = run
+        else:
+            alone.append({place.part: run})
     return [Entry({part: runs[part] for part in _PARTS.values() if part in runs}) for runs in (*tests.values(), *alone)]
+
+
+def _homes(run: Run, tests: Mapping[Key, Run]) -> list[Key]:
+    """The runs on test that one on large or hard could stand beside."""
+    limit, size = run.record.limit, run.record.dataset.instructions
+    limits = {key: test.record.limit for key, test in tests.items() if _side_by_side(run, test)}
+    alike = [key for key, theirs in limits.items() if theirs == limit]
+    # A limit above its size left it whole.
+    return alike or [key for key, theirs in limits.items() if not limit and theirs and theirs >= size]
+
+
+def _side_by_side(first: Run, second: Run) -> bool:
+    """Whether two splits may have lain in one folder. Either may have been made or grown after the other's run."""
+    a, b = first.record.dataset, second.record.dataset
+    seen = [
+        one.siblings[other.split] == other.fingerprint for one, other in ((a, b), (b, a)) if other.split in one.siblings
+    ]
+    return any(seen) or not seen
 
 
 def origin_of(run: Run) -> str:
@@ -136,3 +154,9 @@ def data_of(run: Run) -> str:
     count = f"first {limit} of {data.instructions}" if limit else str(data.instructions)
     kind = " hard" if data.hard and data.split != "hard" else ""
     return f"{data.split} {data.fingerprint[:8]}, {count}{kind} instructions, {fewest}-{most} objects"
+
+
+def commonest_data(entries: Iterable[Entry], part: str) -> str | None:
+    """That which the most of them were run on. Only those runs are set side by side."""
+    used = Counter(data_of(entry.runs[part]) for entry in entries if part in entry.runs)
+    return max(sorted(used), key=used.__getitem__, default=None)

@@ -19,7 +19,9 @@ class Layout:
     title: str
     cells: dict[str, Cell]  # by column
     paper: int | None = None  # its number there
+    models: tuple[str, ...] = ()  # beside the paper's, those whose absence gets a row with its reason
     admits: Callable[[Entry], bool] = lambda entry: entry.ablation is None
+    weak_rows: int | None = None  # the paper's table that holds this one's rows of plain NeuroSIM
 
 
 _RECALL, _RETRIEVAL = ("r1", "r3"), ("retrieval_r1", "retrieval_r3")
@@ -47,34 +49,47 @@ _QUALITY = _overall("fid", *_RECALL, "rsim")
 _LARGE = {f"large_{metric}": Cell("large", "all", metric) for metric in _RECALL}
 _HOPS = _sliced("test", ("zh", "mh"), "r1")
 
+_EDITORS = ("neurosim", "neurosim-e2e", "neurosim-plus", "timgan", "timgan-ns", "geneva", "ip2p", "ip2p-ns")
+_RETRIEVERS = ("neurosim", "neurosim-e2e", "neurosim-plus", "tirg", "concat", "image-only", "text-only")
+# The others read no text, get it direct already, or reason as neurosim does.
+IN_BOTH_WORDINGS = ("neurosim", "neurosim-plus", "timgan", "geneva", "ip2p")
+
+
+def _end_to_end(title: str, cells: dict[str, Cell], paper: int, weak_rows: int) -> Layout:
+    return Layout(f"End-to-end training, {title}", cells, paper, admits=_neurosim, weak_rows=weak_rows)
+
+
 _OF_THE_PAPER = [
-    Layout("Image manipulation on CIM-NLI", _QUALITY, 2),
-    Layout("Larger scenes, and zero-hop against multi-hop", _LARGE | _HOPS, 3),
-    Layout("Retrieval", _overall(*_RETRIEVAL), 4),
-    Layout("The hybrid: NeuroSIM rewrites, an editor edits", _QUALITY, 5, _hybrid_or_part),
-    Layout("CIM-NLI-LARGE by operation", _sliced("large", OPERATIONS, *_RECALL), 11),
-    Layout("Retrieval by operation and hops", _sliced("test", _BY_HOPS, "retrieval_r1"), 12),
-    Layout("Recall by operation and training size", _sliced("test", OPERATIONS, *_RECALL), 13),
-    Layout("Recall by operation and hops", _sliced("test", _BY_HOPS, "r1"), 14),
-    Layout("End-to-end training, by operation", _sliced("test", OPERATIONS, "r1"), 15, _neurosim),
-    Layout("End-to-end training, on CIM-NLI-LARGE", _LARGE, 16, _neurosim),
-    Layout("End-to-end training, zero-hop against multi-hop", _HOPS, 17, _neurosim),
-    Layout("End-to-end training, in retrieval", _overall(*_RETRIEVAL), 18, _neurosim),
-    Layout("Ablations of the manipulation networks", _overall(*_RECALL), 20, lambda entry: entry.ablation is not None),
+    Layout("Image manipulation on CIM-NLI", _QUALITY, 2, _EDITORS),
+    Layout("Larger scenes, and zero-hop against multi-hop", _LARGE | _HOPS, 3, _EDITORS),
+    Layout("Retrieval", _overall(*_RETRIEVAL), 4, _RETRIEVERS),
+    Layout("The hybrid: NeuroSIM rewrites, an editor edits", _QUALITY, 5, ("timgan", "timgan-ns"), _hybrid_or_part),
+    Layout("CIM-NLI-LARGE by operation", _sliced("large", OPERATIONS, *_RECALL), 11, _EDITORS),
+    Layout("Retrieval by operation and hops", _sliced("test", _BY_HOPS, "retrieval_r1"), 12, _RETRIEVERS),
+    Layout("Recall by operation and training size", _sliced("test", OPERATIONS, *_RECALL), 13, _EDITORS),
+    Layout("Recall by operation and hops", _sliced("test", _BY_HOPS, "r1"), 14, _EDITORS),
+    _end_to_end("by operation", _sliced("test", OPERATIONS, "r1"), 15, 13),
+    _end_to_end("on CIM-NLI-LARGE", _LARGE, 16, 3),
+    _end_to_end("zero-hop against multi-hop", _HOPS, 17, 3),
+    _end_to_end("in retrieval", _overall(*_RETRIEVAL), 18, 4),
+    Layout("Ablations of the manipulation networks", _overall(*_RECALL), 20, admits=lambda e: e.ablation is not None),
 ]
 LAYOUTS = {f"table{layout.paper}": layout for layout in _OF_THE_PAPER} | {
     "success": Layout(
         "Success by operation and hops",
         {name.replace("/", "_"): Cell("test", name, "success") for name in ("all", *OPERATIONS, *_BY_HOPS)},
+        models=_EDITORS,
     ),
     "wording": Layout(
         "Success on the same edits, in multi-hop and in direct wording",
         {"multi_hop": Cell("test", "mh/nameable", "success"), "direct": Cell("direct", "mh/nameable", "success")},
+        models=IN_BOTH_WORDINGS,
         admits=lambda entry: entry.ablation is None and "direct" in entry.runs,
     ),
     "hard": Layout(
         "Success on the hard split, by operation and by the length of the chain",
         {name: Cell("hard", name, "success") for name in ("all", "add", "mh")}
         | {f"chain_{hops}": Cell("hard", f"chain/{hops}", "success") for hops in (1, 2, 3)},
+        models=_EDITORS,
     ),
 }

@@ -4,17 +4,18 @@ from pathlib import Path
 
 import pandas as pd
 
+from cimnli.datasets.manifest import read_manifest
 from cimnli.datasets.programs import OPERATIONS
 from cimnli.errors import CimnliError
 from cimnli.eval.study.tally import COLUMNS, QUESTIONS, TABLE
 from cimnli.leaderboards.layouts import Cell
-from cimnli.leaderboards.results import PAPERS_DATA, paper_rows
+from cimnli.leaderboards.results import PAPERS_DATA, Row, paper_rows
 
 STATISTICS = "statistics.csv"
 _PAPERS_COUNTS = Path(__file__).parent / "paper_counts.csv"  # from Tables 9 and 10 of arXiv 2305.14410
 _PAPERS_STUDY = {"raters": 10, "examples": 30, "kappa": 0.646}
 _SPREADS = [f"{name}_{figure}" for name in ("hops", "objects") for figure in ("min", "mean", "max")]
-_TEXTS = ("model", "origin", "data", "note", "split", "operation")
+_TEXTS = ("model", "origin", "data", "note", "split", "operation", "fingerprint")
 _COUNTS = ["train_size", "raters", "examples", "sources", "instructions"]
 _COUNTS += [name for name in _SPREADS if not name.endswith("mean")]
 
@@ -38,15 +39,22 @@ def dataset_statistics(given: Path | None) -> dict[str, pd.DataFrame]:
     of_splits = paper[["sources", "objects_min", "objects_max"]].where(paper["operation"] == "all", axis=0)
     paper = paper.assign(origin="paper", data=PAPERS_DATA, **of_splits)
     columns = ["split", "operation", "origin", "sources", "instructions", *_SPREADS, "data", "note"]
-    ours = pd.DataFrame({"split": ["test", "large"], "origin": "not run", "note": "no --statistics were given"})
-    if given:
-        path = given / "check" / STATISTICS if given.is_dir() else given
-        ours = _read(path, [*columns[:2], *columns[3:-2]], "Run `cimnli check` on the dataset first.").assign(
-            origin="measured"
-        )
-    rows = [*ours.to_dict("records"), *paper.sort_values("split", kind="stable").to_dict("records")]
+    ours = _measured_statistics(given, [*columns[:2], *columns[3:-2]]) if given else []
+    absent = [split for split in counts.index if split not in {row["split"] for row in ours}]
+    reason = "the dataset has no such split" if given else "no --statistics were given"
+    ours += [{"split": split, "origin": "not run", "note": reason} for split in absent]
+    rows = [*ours, *paper.sort_values("split", kind="stable").to_dict("records")]
     table = _with_counts(pd.DataFrame(rows, columns=columns))
     return {"table9": table[table["split"] != "large"], "table10": table[table["split"] == "large"]}
+
+
+def _measured_statistics(given: Path, columns: list[str]) -> list[Row]:
+    path, mend = given / "check" / STATISTICS if given.is_dir() else given, "Run `cimnli check` on the dataset."
+    table = _read(path, [*columns, "fingerprint"], mend)
+    counted = dict(zip(table["split"], table["fingerprint"], strict=True))
+    if given.is_dir() and counted != read_manifest(given).fingerprints():
+        raise CimnliError(f"{given} has changed since {path} was written. {mend}")
+    return table.assign(origin="measured", data=table["split"] + " " + table["fingerprint"].str[:8]).to_dict("records")
 
 
 def _with_counts(table: pd.DataFrame) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cimnli.datasets.programs import OPERATIONS
 from cimnli.eval.runs import Run
-from cimnli.leaderboards.entries import Entry, data_of
+from cimnli.leaderboards.entries import Entry, commonest_data, data_of
 
 # A file's axis, and its rows of panels, each a split and a family of slices. Operations stand apart, since an add
 # has other numbers of hops and would bend a line of all three.
@@ -23,14 +23,14 @@ _PLOTS = {
 _MARKERS = "osD^vP*X"
 
 
-def plots(entries: Sequence[Entry]) -> dict[str, bytes]:
-    """PNG files by name. None without a run on test that has `success`."""
+def plots(entries: Sequence[Entry]) -> dict[str, bytes | None]:
+    """PNG files by name. Each is None without a run on test that has `success`."""
     datasets = defaultdict(list)
     for entry in entries:
         if entry.ablation is None and "test" in entry.runs and entry.runs["test"].value("success") is not None:
             datasets[data_of(entry.runs["test"])].append(entry)
     with rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
-        return {name: _figure(list(datasets.values()), *plot) for name, plot in _PLOTS.items() if datasets}
+        return {name: _figure(list(datasets.values()), *plot) if datasets else None for name, plot in _PLOTS.items()}
 
 
 def _figure(datasets: list[list[Entry]], label: str, grid: list[list[tuple[str, str]]]) -> bytes:
@@ -42,12 +42,14 @@ def _figure(datasets: list[list[Entry]], label: str, grid: list[list[tuple[str, 
         styles = [{"color": f"C{k}", "marker": _MARKERS[k % len(_MARKERS)]} for k in range(len(entries))]
         for (part, family), panel in zip(row, panels, strict=True):
             runs = [(e.runs[part], style) for e, style in zip(entries, styles, strict=True) if part in e.runs]
-            runs = [(run, style) for run, style in runs if data_of(run) == data_of(runs[0][0])]
+            data = commonest_data(entries, part)
             for run, style in runs:
-                _line(panel, run, f"{family}/", style)
+                if data_of(run) == data:
+                    _line(panel, run, f"{family}/", style)
             panel.set(xlabel=label, ylim=(-2, 102))
-            data = data_of(runs[0][0]).partition(",")[0] if runs else f"{part} (not run)"
-            panel.set_title(f"{family} on {data}" if family in OPERATIONS else data, fontsize=10)
+            split, count, _ = data.split(", ") if data else (f"{part} (not run)", "", "")
+            title = f"{split},\n{count}" if count.startswith("first") else split
+            panel.set_title(f"{family} on {title}" if family in OPERATIONS else title, fontsize=10)
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         panels[0].set_ylabel("success (%), with 95% intervals")
         sizes = [f" ({entry.model.train_size:,})" if entry.model.train_size else "" for entry in entries]

@@ -1,8 +1,8 @@
 """A table of results: measured rows, then the models that were not run, then the paper's own rows."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +24,10 @@ def results(layout: Layout, entries: Sequence[Entry], absent: Mapping[str, str])
     admitted = [entry for entry in entries if layout.admits(entry) and _applies(entry, layout.cells)]
     admitted.sort(key=lambda entry: (entry.model.name, entry.model.train_size or 0))
     rows = _over_seeds(admitted, layout) if layout.paper == 20 else [_measured(e, layout.cells) for e in admitted]
-    paper = list(paper_rows(layout.paper, layout.cells))
-    missing = dict.fromkeys(row["model"] for row in paper).keys() - {row["model"] for row in rows}
-    rows += [{"model": name, "origin": "not run", "note": absent[name]} for name in absent if name in missing]
+    _tell_apart(rows)
+    paper = [row for row in paper_rows(layout.weak_rows, layout.cells) if row["model"] == "neurosim"]
+    paper += paper_rows(layout.paper, layout.cells)
+    rows += list(_not_run(absent, {*layout.models, *(row["model"] for row in paper)}, rows))
     hard = ["trained_for_hard"] * any(cell.part == "hard" for cell in layout.cells.values())
     bounds = [f"{column}_{end}" for column in layout.cells for end in _ENDS]
     columns = ["model", "train_size", "origin", *layout.cells, *hard, "data", "note", "config", "training_minutes"]
@@ -38,7 +39,8 @@ def paper_rows(number: int | None, cells: Mapping[str, Cell]) -> Iterator[Row]:
     columns = {(_papers_slice(cell), cell.metric): name for name, cell in cells.items()}
     chosen = figures[figures["table"] == number]
     for (model, size), rows in chosen.groupby(["model", "train_size"], sort=False, dropna=False):
-        values = {columns[row.slice, row.metric]: row.value for row in rows.itertuples()}
+        found = {(row.slice, row.metric): row.value for row in rows.itertuples()}
+        values = {name: found[key] for key, name in columns.items() if key in found}
         yield {"model": model, "train_size": size, "origin": "paper", **values, "data": PAPERS_DATA}
 
 
@@ -48,6 +50,26 @@ def estimate(run: Run | None, slice: str, metric: str) -> dict[str, float]:
         return {}
     rows = run.summary[(run.summary["metric"] == metric) & (run.summary["slice"] == slice)]
     return {name: float(rows[name].iloc[0]) for name in ("value", *_ENDS)}
+
+
+def _not_run(absent: Mapping[str, str], models: Collection[str], measured: Sequence[Row]) -> Iterator[Row]:
+    """A name may end in a training size, as timgan-54000 does."""
+    ran = {known for row in measured for known in (row["model"], f"{row['model']}-{row['train_size']}")}
+    for name, reason in absent.items():
+        model, _, size = name.rpartition("-")
+        sized = size.isdecimal() and len(size) < 10
+        if (model if sized else name) in models and name not in ran:
+            named = {"model": model, "train_size": int(size)} if sized else {"model": name}
+            yield named | {"origin": "not run", "note": reason}
+
+
+def _tell_apart(rows: Sequence[Row]) -> None:
+    """Other weights, options or seeds under one name would make rows that read alike."""
+    labels = [(row["model"], row["train_size"], row["data"]) for row in rows]
+    counts = Counter(labels)
+    for row, label in zip(rows, labels, strict=True):
+        if counts[label] > 1:
+            row["note"] = NOTE_BREAK.join(filter(None, [_unbroken(f"from the run {row['run']}"), row["note"]]))
 
 
 def _papers_slice(cell: Cell) -> str:
@@ -73,7 +95,8 @@ def _measured(entry: Entry, cells: Mapping[str, Cell]) -> Row:
             row[column if name == "value" else f"{column}_{name}"] = figure
         for note in _notes(run, cell):
             notes[note].append(column)
-    used = (run for part, run in entry.runs.items() if any(cell.part == part for cell in cells.values()))
+    used = [run for part, run in entry.runs.items() if any(cell.part == part for cell in cells.values())]
+    row["run"] = used[0].folder.resolve().name
     row["data"] = "; ".join(dict.fromkeys(map(data_of, used)))
     said = [note if len(columns) == len(cells) else f"{', '.join(columns)}: {note}" for note, columns in notes.items()]
     row["note"] = NOTE_BREAK.join(_unbroken(remark) for remark in (entry.caveat, *said) if remark)
@@ -87,7 +110,7 @@ def _unbroken(remark: str) -> str:
 def _notes(run: Run | None, cell: Cell) -> Iterator[str]:
     """Why a cell is empty, or what a reader of its figure must know."""
     if run is None:
-        yield f"not run on {cell.part}"
+        yield f"not run on this dataset's {cell.part}" if cell.part != "direct" else "not run in the direct wording"
     elif (rows := run.summary[run.summary["metric"] == cell.metric]).empty:
         yield "not among the run's metrics"
     else:
@@ -100,18 +123,19 @@ def _notes(run: Run | None, cell: Cell) -> Iterator[str]:
 
 def _over_seeds(entries: Sequence[Entry], layout: Layout) -> list[Row]:
     """One row for the runs that differ only in their training seed: their mean, and the span of their intervals."""
+    names = [row["model"] for row in paper_rows(layout.paper, layout.cells)]  # neurosim, then its ablations
     groups: dict[tuple[Any, ...], dict[int, Entry]] = defaultdict(dict)
     for entry in entries:
         run, card = entry.runs["test"], entry.model.card
+        fitted = card["config"]["change"]["least_squares_start"]
         recipe = [card.get(key) for key in ("config", "data", "minutes", "own_train_size")]
         base = card.get("started_from", {}).get("weights_sha256", "")
-        groups[entry.ablation != "none", entry.ablation, repr(recipe), base, origin_of(run), data_of(run)][
-            card["seed"]
-        ] = entry
+        order = names.index(entry.ablation) if entry.ablation != "none" else 0
+        groups[fitted, order, repr(recipe), base, origin_of(run), data_of(run)][card["seed"]] = entry
     rows = []
-    for (ablated, name, *_), by_seed in sorted(groups.items()):
-        seeds = pd.DataFrame(_measured(entry, layout.cells) for entry in by_seed.values())
-        row = seeds.iloc[0].to_dict() | {"model": name if ablated else "neurosim"}
+    for (fitted, order, *_), by_seed in sorted(groups.items()):
+        seeds = pd.DataFrame(_measured(entry, layout.cells) for _, entry in sorted(by_seed.items()))
+        row = seeds.iloc[0].to_dict() | {"model": names[order]}
         row["training_minutes"] = round(seeds["training_minutes"].mean(), 1)
         spread = []
         for column in (column for column in layout.cells if column in seeds):
@@ -119,6 +143,8 @@ def _over_seeds(entries: Sequence[Entry], layout: Layout) -> list[Row]:
             row |= {f"{column}_low": seeds[f"{column}_low"].min(), f"{column}_high": seeds[f"{column}_high"].max()}
             spread.append(f"{column} {', '.join(f'{value:.1f}' for value in seeds[column])}")
         remarks = [f"the mean of {len(seeds)} seeds, and the span of their intervals", row["note"]]
-        remarks.append(f"by seed: {' and '.join(spread)}")
+        remarks += ["the control, whose manipulation networks were trained again with every loss"] * (not order)
+        remarks += ["its change network had a least-squares start, which mutes the change ablations"] * fitted
+        remarks += [f"by seed: {' and '.join(spread)}"]
         rows.append(row | {"note": NOTE_BREAK.join(filter(None, remarks))})
     return rows

@@ -40,7 +40,10 @@ def tables(
         write(Path(out, f"{name}.md"), markdown(shown, title(name)))
         write(Path(out, f"{name}.tex"), latex(shown, title(name)))
     for name, picture in plots(entries).items():
-        write(Path(out, f"{name}.png"), picture)
+        if picture:
+            write(Path(out, f"{name}.png"), picture)
+        else:  # one of earlier runs would pass for a plot of these
+            Path(out, f"{name}.png").unlink(missing_ok=True)
     return made
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from cimnli.leaderboards.entries import CONTROL
+from cimnli.leaderboards.layouts import IN_BOTH_WORDINGS
 from cimnli.leaderboards.results import PAPER
 from cimnli.neurosim.config import ABLATIONS
 
@@ -44,7 +46,7 @@ class Contestant:
     @property
     def row(self) -> str:
         """An ablation's seeds share one."""
-        return self.name.partition("-seed")[0]
+        return self.name.partition("-seed")[0] + self.label
 
     def trainings(self) -> list[Training]:
         return [step for last in (self.weights, self.rewriter) if last for step in last.chain()]
@@ -62,7 +64,7 @@ def roster(models: Sequence[str], *, trains: bool, papers_sizes: bool) -> Iterat
             size = _LOW_DATA if papers_sizes else None
             for ablation in ABLATIONS:
                 for seed in _SEEDS:
-                    name = f"{'no-ablation' if ablation == 'none' else ablation}-seed{seed}"
+                    name = f"{CONTROL if ablation == 'none' else ablation}-seed{seed}"
                     again = Training(name, "neurosim", size, training("neurosim", size), ablation, seed)
                     yield Contestant(name, "neurosim", again, scored={("test", "original"): _RECALL})
             continue
@@ -89,6 +91,4 @@ def _scored(model: str) -> dict[tuple[str, str], tuple[str, ...]]:
         ("large", "original"): (*_VERDICTS, *_RECALL),
         ("hard", "original"): _VERDICTS,
     }
-    # The others read no text, get it direct already, or reason as neurosim does.
-    compared = ("neurosim", "neurosim-plus", "timgan", "geneva", "ip2p")
-    return scored | ({("test", "direct"): _VERDICTS} if model in compared else {})
+    return scored | ({("test", "direct"): _VERDICTS} if model in IN_BOTH_WORDINGS else {})

@@ -50,6 +50,8 @@ def reproduce(
         raise CimnliError(f"The preset {preset} needs a test split, and a train split to train on. Try --preset small.")
     if (limit is not None and limit < 1) or (minutes is not None and not minutes > 0):
         raise CimnliError("--limit and --minutes must be more than 0.")
+    if inception_weights is not None and not Path(inception_weights).is_file():
+        raise CimnliError(f"There is no file {inception_weights}. Check --inception-weights.")
     choose_device(device)
     setting = Setting(
         preset,
@@ -73,9 +75,10 @@ def reproduce(
         write(out / _RECORD, json.dumps(recipe, indent=2) + "\n")
         failed = _take(steps)
         failures = {step.model: failed[step.name] for step in steps if step.model and step.name in failed}
-        reasons = dict.fromkeys(MODELS, "it was not among --models") | left_out
-        reasons |= dict.fromkeys((name for name in ABLATIONS if name != "none"), reasons.pop("ablations"))
-        _write_tables(setting, reasons | failures, {step.scores for step in steps if step.name in failed})
+        reasons = {model: left_out.get(model, "it was not among --models") for model in MODELS if model not in names}
+        if "ablations" in reasons:
+            reasons |= dict.fromkeys((name for name in ABLATIONS if name != "none"), reasons.pop("ablations"))
+        _write_tables(setting, reasons, failures, {step.scores for step in steps if step.name in failed})
     if failures:
         listed = "; ".join(f"{name} ({reason})" for name, reason in failures.items())
         raise CimnliError(f"The tables in {out / 'tables'} lack {listed}")
@@ -110,16 +113,20 @@ def _take(steps: Sequence[Step]) -> dict[str, str]:
             try:
                 step.run()
                 taken.add(step.name)
-            except CimnliError as error:
+            except Exception as error:  # such as a GPU's running out of memory
                 if not step.model:
                     raise
-                log.warning("%s failed: %s", step.name, reason := str(error))
+                expected = isinstance(error, CimnliError)
+                reason = str(error) if expected else f"{type(error).__name__}: {error}"
+                log.warning("%s failed: %s", step.name, reason, exc_info=not expected)
         if reason:
             failed[step.name] = reason
     return failed
 
 
-def _write_tables(setting: Setting, reasons: dict[str, str], outdated: set[Path | None]) -> None:
+def _write_tables(
+    setting: Setting, reasons: dict[str, str], failures: dict[str, str], outdated: set[Path | None]
+) -> None:
     """From every finished run in the folder, but those that a failed step should have replaced."""
     folder = setting.out / "runs"
     finished = [path.parent for path in sorted(folder.glob(f"*/{RECORD}")) if read_record(path.parent).finished]
@@ -127,10 +134,9 @@ def _write_tables(setting: Setting, reasons: dict[str, str], outdated: set[Path 
     if not finished:
         return
     ran = {read_record(path).model.name.partition("-seed")[0] for path in finished}
-    write(
-        folder / NOT_RUN, json.dumps({name: why for name, why in reasons.items() if name not in ran}, indent=2) + "\n"
-    )
+    absent = {name: why for name, why in reasons.items() if name not in ran} | failures
+    write(folder / NOT_RUN, json.dumps(absent, indent=2) + "\n")
     print("\ncheck the data, and write the tables", flush=True)
-    if (report := check(setting.data)).faults:
+    if (report := check(setting.data, finished_only=True)).faults:
         raise CimnliError(f"{setting.data} has {len(report.faults)} faults. The first: {report.faults[0]}")
     tables([*finished, folder / NOT_RUN], setting.out / "tables", statistics=report.folder / STATISTICS)

@@ -24,8 +24,8 @@ from cimnli.reproduction.roster import NEED_A_GPU, Contestant, Training
 # For the estimates: about what two CPU cores take.
 _SECONDS_AN_IMAGE = 0.45
 _SECONDS_AN_EXAMPLE = {"predict": 0.05, "success": 0.03, "r1": 0.03, "fid": 0.1, "retrieval_r1": 0.03}
-_TRAINING_MINUTES = {"neurosim": 37, "neurosim-plus": 20, "neurosim-e2e": 8, "timgan": 48, "geneva": 50}
-_RETRIEVER_MINUTES, _ABLATION_MINUTES = 6, 1.5
+_TRAINING_MINUTES = {"neurosim": 37, "neurosim-plus": 20, "neurosim-e2e": 9, "timgan": 48, "geneva": 50}
+_RETRIEVER_MINUTES, _ABLATION_MINUTES = 6, 2.5
 _WEAK = ("neurosim", "neurosim-plus")
 
 
@@ -91,7 +91,8 @@ def _training(setting: Setting, training: Training, row: str) -> Step:
     folder = setting.folder(training)
     start = setting.folder(training.start) if training.start else SHIPPED if training.ablation else None
     given: dict[str, Any] = {"train_size": training.size, "seed": training.seed, "minutes": setting.minutes}
-    given |= {"config": setting.config, "options": {"ablation": training.ablation} if training.ablation else {}}
+    given["config"] = setting.config or ("ablation" if training.ablation else None)
+    given["options"] = {"ablation": training.ablation} if training.ablation else {}
     run = partial(api.train, training.model, setting.data, folder, weights=start, device=setting.device, **given)
     done = _trained(setting, training, start)
     usual = _ABLATION_MINUTES if training.ablation else _TRAINING_MINUTES.get(training.model, _RETRIEVER_MINUTES)

@@ -126,9 +126,8 @@ def draw_design(runs: Sequence[Run], split: Split, examples: int, seed: int) -> 
         shown = [model for model, failure in enumerate(failures) if not failure]
         items.append(Item(id=example.id, text=example.text, shown=shown, verdicts=verdicts))
     models = [Contender(**run.record.model.model_dump(include=set(Contender.model_fields))) for run in runs]
-    return Design(
-        data=f"{split.name} {split.fingerprint[:8]}", models=models, items=items, secret=secrets.token_hex(16)
-    )
+    data = f"{split.name} {split.fingerprint[:8]}" + ", in the direct wording" * (runs[0].record.wording == "direct")
+    return Design(data=data, models=models, items=items, secret=secrets.token_hex(16))
 
 
 def store_design(folder: Path, design: Design, runs: Sequence[Run], split: Split) -> None:

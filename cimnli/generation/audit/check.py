@@ -33,7 +33,7 @@ class Report:
     folder: Path
 
 
-def check(data: str | Path = DEFAULT_FOLDER, out: str | Path | None = None) -> Report:
+def check(data: str | Path = DEFAULT_FOLDER, out: str | Path | None = None, *, finished_only: bool = False) -> Report:
     """If all is sound, writes the tables and the card to `out`, by default `check/` in the dataset."""
     data = Path(data)
     folder = data / "check" if out is None else Path(out)
@@ -41,7 +41,8 @@ def check(data: str | Path = DEFAULT_FOLDER, out: str | Path | None = None) -> R
         raise CimnliError(f"{folder} has a {_CARD} of its own, which the card would replace. Choose another --out.")
     faults: list[str] = []
     splits, tallies, seen = [], [], dict[int, str]()
-    for name in read_manifest(data).splits:
+    manifest = read_manifest(data)
+    for name in manifest.fingerprints() if finished_only else manifest.splits:
         try:
             splits.append(split := Split(data, name, verify=False))
             tallies.append(tally := Tally(name, hard=split.entry.hard))
@@ -51,7 +52,9 @@ def check(data: str | Path = DEFAULT_FOLDER, out: str | Path | None = None) -> R
             faults.append(str(error))
     tables = {name: pd.DataFrame(row for tally in tallies for row in getattr(tally, name)()) for name in _TABLES}
     if not faults:
-        for name, table in tables.items():
+        statistics = tables["statistics"]  # it travels apart from the dataset, so it says what it counted
+        signed = statistics.assign(fingerprint=statistics["split"].map(manifest.fingerprints()))
+        for name, table in (tables | {"statistics": signed}).items():
             write(folder / f"{name}.csv", table.to_csv(index=False))
         if sheet := contact_sheet(splits):
             write(folder / _SHEET, png(sheet))
