@@ -17,9 +17,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "leaderboards/README.md"]
 PROGRAMS = {"cimnli": main.run_cimnli, "generate-dataset": main.run_generate_dataset, "evaluate": main.run_evaluate}
 # These train, serve, or need files from elsewhere. Each has tests of its own.
-NOT_QUICK = (
-    r"cimnli train|--weights models|--splits train|reproduce(?!.*--dry-run)|reproduction/|ip2p|diffusers:|clevr"
-)
+NOT_QUICK = r"cimnli train|--weights models|--splits train|reproduce(?!.*--dry-run)|reproduction/|ip2p|diffusers:|clevr"
 
 
 def blocks(page, language):
