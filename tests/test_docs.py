@@ -126,6 +126,7 @@ def test_adding_a_model(here):
 @pytest.mark.parametrize(
     ("page", "runs"),
     [
+        ("README.md", ["mine.edit-test", "neurosim-test"]),
         ("docs/hard.md", ["neurosim-plus-hard"]),
         ("docs/baselines.md", ["rewritten-test", "timgan-ns-test"]),
         ("docs/reproducing.md", []),

@@ -41,7 +41,17 @@ def compiled(tmp_path):
 def test_every_published_table_compiles_and_fits_its_page(compiled):
     tables = [path.read_text() for path in PUBLISHED.glob("*.tex")]
     log = compiled(tables)
-    assert f"({len(tables)} pages" in log and not re.search("Overfull|Float too large", log)
+    assert len(tables) == 19 and not re.search("Overfull|Float too large", log)
+
+
+def test_a_long_table_goes_on_over_pages_each_with_its_own_notes(compiled):
+    names = [f"model{number}" for number in range(60)]
+    text = latex(table(names, ["add_1_r1", "add_2_r1"]), "title")
+    assert "Float too large" not in compiled([text])
+    floats = text.split(r"\begin{table*}")[1:]
+    rows = [re.findall(r"(?m)^(model\d+) &", part) for part in floats]
+    assert [name for part in rows for name in part] == names
+    assert rows == [re.findall(r"Data: (model\d+)", part) for part in floats]
 
 
 def test_a_name_stays_text(compiled):

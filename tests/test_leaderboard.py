@@ -96,11 +96,12 @@ def test_a_run_is_not_taken_for_the_leaderboards_folder(board, tmp_path):
             cimnli.leaderboard(folder, [first])
 
 
-def test_a_trial_on_other_data_leaves_a_models_standing_as_it_was(board, tmp_path):
+@pytest.mark.parametrize("siblings", [{}, {"large": "e" * 64, "hard": "f" * 64}])
+def test_a_trial_on_other_data_leaves_a_models_standing_as_it_was(board, tmp_path, siblings):
     [before] = re.findall(r"(?m)^\| timgan \|.*", (board / "README.md").read_text())
     trial = shutil.copytree(board / "runs/timgan-test", tmp_path / "trial")
     record = json.loads((trial / "run.json").read_text())
-    record["dataset"] |= {"fingerprint": "d" * 64, "siblings": {"large": "e" * 64, "hard": "f" * 64}}
+    record["dataset"] |= {"fingerprint": "d" * 64, "siblings": siblings}
     (trial / "run.json").write_text(json.dumps(record))
     assert before in cimnli.leaderboard(board, [trial]).read_text()
 
@@ -110,3 +111,12 @@ def test_a_study_in_the_folder_becomes_table_6(board):
     pd.DataFrame([row], columns=COLUMNS).to_csv(board / "table6.csv", index=False)
     cimnli.leaderboard(board)
     assert "| mine |  | measured | 0.25 |" in (board / "tables/table6.md").read_text()
+
+
+def test_a_reason_stands_until_a_run_or_a_newer_reason_replaces_it(tmp_path):
+    (tmp_path / "board/runs").mkdir(parents=True)
+    reasons = tmp_path / "board/runs/not-run.json"
+    reasons.write_text('{"ip2p": "old", "Mine": "old", "mine/test": "old", "mine/hard": "kept"}')
+    (tmp_path / "not-run.json").write_text('{"ip2p": "new"}')
+    cimnli.leaderboard(tmp_path / "board", [submission(tmp_path, "MINE", 1), tmp_path / "not-run.json"])
+    assert json.loads(reasons.read_text()) == {"ip2p": "new", "mine/hard": "kept"}

@@ -76,7 +76,7 @@ def test_two_folders_share_a_row_only_under_a_given_name_and_failures_show(runs,
 
     assert len(measured(None)) == 2
     [note] = measured("mine")["note"]
-    assert "5 examples of large gave no image" in note
+    assert "5 of large's examples gave no image" in note
 
 
 def test_every_figure_of_the_paper_is_in_its_table_once(runs, tmp_path):
@@ -134,30 +134,36 @@ def test_ablations_are_averaged_over_their_seeds_and_stay_out_of_other_tables(ru
         card |= {"started_from": {"weights_sha256": "0"}, "minutes": None, "own_train_size": 9, "training_minutes": 1}
         record["model"] |= {"name": name, "given_as": "neurosim", "train_size": 9, "card": card}
         (folder / "run.json").write_text(json.dumps(record))
+    (tmp_path / "runs/not-run.json").write_text('{"no-ablation/test": "killed", "neurosim": "another model"}')
     made = cimnli.tables(tmp_path / "runs", tmp_path / "tables")
+    assert "another seed was not run: killed" in made["table20"].loc[0, "note"]
+    assert "not run" not in {*made["table20"]["origin"]}
     measured = made["table20"].query("origin == 'measured'")
     assert measured[["model", "r1", "r1_low", "r1_high"]].to_numpy().tolist() == [
-        ["neurosim", 0, 0, 0], ["no-change-cycle", 50, 0, 100], ["no-change-cycle", 0, 0, 0]
+        ["no-ablation", 0, 0, 0], ["no-change-cycle", 50, 0, 100], ["no-change-cycle", 0, 0, 0]
     ]  # fmt: skip
     assert measured["note"].str.contains("least-squares start").tolist() == [False, False, True]
     assert made["table2"].query("origin == 'measured'")["model"].tolist() == ["mine"]
 
 
 def test_an_absent_model_has_a_row_with_its_reason_wherever_it_belongs(runs, tmp_path):
-    reasons = {"Neurosim-Plus": "a", "timgan-54000": "b", "tirg": "c"}
+    reasons = {"Neurosim-Plus": "a", "timgan-54000": "b", "tirg": "c", "geneva/hard": "d", "oracle/large": "e"}
     (tmp_path / "not-run.json").write_text(json.dumps(reasons), "utf-8-sig")
-    made = cimnli.tables([runs, tmp_path / "not-run.json"], tmp_path / "tables")
+    made = cimnli.tables([runs / "oracle-test", tmp_path / "not-run.json"], tmp_path / "tables")
+    assert made["table3"].loc[0, "note"] == "large_r1, large_r3: not run on this dataset's large: e"
     absent = {name: table.query("origin == 'not run'") for name, table in made.items()}
     assert absent["success"][["model", "note"]].to_numpy().tolist() == [["neurosim-plus", "a"], ["timgan", "b"]]
+    assert absent["hard"]["note"].tolist() == ["a", "b", "d"]
     assert absent["table2"]["train_size"].tolist()[1] == 54000
     assert absent["table4"]["model"].tolist() == ["neurosim-plus", "tirg"] and absent["table15"].empty
 
 
 def test_rows_that_would_read_alike_name_their_runs(runs, tmp_path):
-    other = shutil.copytree(runs / "oracle-test", tmp_path / "seed1")
+    first, other = (shutil.copytree(runs / "oracle-test", tmp_path / name / "oracle-test") for name in "ab")
     (other / "run.json").write_text(json.dumps(json.loads((other / "run.json").read_text()) | {"seed": 1}))
-    notes = cimnli.tables([runs, other], tmp_path / "tables")["table2"].query("origin == 'measured'")["note"]
-    assert [re.findall(r"from the run ([\w-]+)", note) for note in notes] == [[], ["oracle-test"], ["seed1"]]
+    table = cimnli.tables([runs / "copy-test", first, other], tmp_path / "tables")["table2"]
+    named = [re.findall(r"from the run ([\w/-]+)", note) for note in table.query("origin == 'measured'")["note"]]
+    assert named == [[], ["a/oracle-test"], ["b/oracle-test"]]
 
 
 def test_no_outdated_figure_outlives_its_source(runs, tiny_copy, tmp_path):

@@ -1,6 +1,5 @@
 """`cimnli leaderboard`: a folder of published runs, with the tables and the page that follow from them."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,11 +11,12 @@ from cimnli.errors import CimnliError
 from cimnli.eval.runs import RECORD, Run, run_name
 from cimnli.eval.study.tally import TABLE
 from cimnli.jobs.files import write
-from cimnli.leaderboards.entries import NOT_RUN, Entry, commonest_data, data_of, gather, not_run, open_runs
+from cimnli.leaderboards.absences import NOT_RUN, read_reasons, write_reasons
+from cimnli.leaderboards.entries import Entry, commonest_data, data_of, gather, open_runs
 from cimnli.leaderboards.markdown import markdown_grid, markdown_text
+from cimnli.leaderboards.measured import estimate
 from cimnli.leaderboards.other_tables import STATISTICS
 from cimnli.leaderboards.printing import budget, figure
-from cimnli.leaderboards.results import estimate
 from cimnli.leaderboards.tables import tables, title
 
 _PAGE, _FINDINGS, _KEPT = "README.md", "findings.md", (RECORD, "summary.csv")
@@ -32,15 +32,17 @@ def leaderboard(folder: str | Path = "leaderboards", add: Iterable[str | Path] =
         raise CimnliError(f"{folder} is a run or holds runs, and is no leaderboard. Put --add before each one to add.")
     if page.exists() and _GENERATED not in page.read_text("utf-8"):
         raise CimnliError(f"{folder} has a {_PAGE} of its own, which the page would replace. Choose another folder.")
-    held = list(open_runs([folder / "runs"])) if (folder / "runs").is_dir() else []
+    held = list(open_runs([folder / "runs"])) if any(folder.glob(f"runs/*/{RECORD}")) else []
     added = list(map(Path, add))
     new = _placed(list(open_runs(added)), held, folder / "runs")
     entries = gather([*(run for run in held if run.folder not in new), *new.values()])  # refuses before any writing
-    names = [(entry.ablation or entry.model.name.lower(), entry.model.train_size) for entry in entries]
-    ran = {known for name, size in names for known in (name, f"{name}-{size}")}
-    absent = {name: reason for name, reason in not_run([*added, folder / "runs"]).items() if name not in ran}
+    absent = {
+        absence: reason
+        for absence, reason in read_reasons([folder / "runs", *added]).items()
+        if not any(absence.is_of(*entry.label) and absence.part in (None, *entry.runs) for entry in entries)
+    }
     if absent or (folder / "runs" / NOT_RUN).exists():
-        write(folder / "runs" / NOT_RUN, json.dumps(absent, indent=2) + "\n")
+        write_reasons(folder / "runs", absent)
     for place, run in new.items():
         for name in _KEPT:
             write(place / name, (run.folder / name).read_bytes())

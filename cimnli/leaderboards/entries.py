@@ -7,14 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
-
-from cimnli.errors import CimnliError, first_problem
+from cimnli.errors import CimnliError
 from cimnli.eval.runs import RECORD, ModelRecord, Run, open_run
+from cimnli.leaderboards.absences import NOT_RUN
 
-NOT_RUN = "not-run.json"  # in a folder of runs: each absent model's name, with the reason
 CONTROL = "no-ablation"
-_PARTS = {(split, "original"): split for split in ("test", "large", "hard")} | {("test", "direct"): "direct"}
+PARTS = {(split, "original"): split for split in ("test", "large", "hard")} | {("test", "direct"): "direct"}
 
 Key = tuple[str, int | None]  # a set of test examples: the fingerprint, and the limit
 
@@ -37,9 +35,16 @@ class Entry:
 
     @property
     def ablation(self) -> str | None:
-        """What a NeuroSIM went without. "none" is Table 20's control, which only its name tells from any other."""
-        name = self.model.card["config"]["ablation"] if self.model.given_as == "neurosim" else None
-        return name if name != "none" or self.model.name.startswith(CONTROL) else None
+        """What a NeuroSIM went without, or CONTROL, which only its name tells from any other that was trained again."""
+        card = self.model.card
+        name = card["config"]["ablation"] if self.model.given_as == "neurosim" else None
+        control = self.model.name.startswith(CONTROL) and "started_from" in card
+        return name if name != "none" else CONTROL if control else None
+
+    @property
+    def label(self) -> tuple[str, int | None]:
+        """Its row's name and training size."""
+        return self.ablation or self.model.name, self.model.train_size
 
     @property
     def config(self) -> str | None:
@@ -67,23 +72,12 @@ def open_runs(paths: Iterable[Path]) -> Iterator[Run]:
     return map(open_run, folders.values())
 
 
-def not_run(paths: Iterable[Path]) -> dict[str, str]:
-    reasons: dict[str, str] = {}
-    for file in filter(Path.is_file, (path if path.name == NOT_RUN else path / NOT_RUN for path in paths)):
-        try:
-            given = TypeAdapter(dict[str, str]).validate_json(file.read_text("utf-8-sig"))
-            reasons |= {name.strip().lower(): reason for name, reason in given.items()}
-        except ValidationError as error:
-            raise CimnliError(f"{file}: {first_problem(error)}. It maps each model's name to a reason.") from None
-    return reasons
-
-
 def gather(runs: Iterable[Run]) -> list[Entry]:
     models: dict[str, dict[_Place, Run]] = defaultdict(dict)
     first = None
     for run in runs:
         record, data = run.record, run.record.dataset
-        if not (part := _PARTS.get((data.split, record.wording))):
+        if not (part := PARTS.get((data.split, record.wording))):
             log.warning("Left out %s: no table is of %s in the %s wording.", run.folder, data.split, record.wording)
             continue
         first = first or run
@@ -121,25 +115,27 @@ def _entries(held: dict[_Place, Run]) -> list[Entry]:
             tests[homes[place][0]][place.part] = run
         else:
             alone.append({place.part: run})
-    return [Entry({part: runs[part] for part in _PARTS.values() if part in runs}) for runs in (*tests.values(), *alone)]
+    return [Entry({part: runs[part] for part in PARTS.values() if part in runs}) for runs in (*tests.values(), *alone)]
 
 
 def _homes(run: Run, tests: Mapping[Key, Run]) -> list[Key]:
     """The runs on test that one on large or hard could stand beside."""
     limit, size = run.record.limit, run.record.dataset.instructions
-    limits = {key: test.record.limit for key, test in tests.items() if _side_by_side(run, test)}
+    seen = {key: _seen_together(run, test) for key, test in tests.items()}
+    surest = True if True in seen.values() else None
+    limits = {key: test.record.limit for key, test in tests.items() if seen[key] is surest}
     alike = [key for key, theirs in limits.items() if theirs == limit]
     # A limit above its size left it whole.
     return alike or [key for key, theirs in limits.items() if not limit and theirs and theirs >= size]
 
 
-def _side_by_side(first: Run, second: Run) -> bool:
-    """Whether two splits may have lain in one folder. Either may have been made or grown after the other's run."""
+def _seen_together(first: Run, second: Run) -> bool | None:
+    """Whether two splits lay in one folder, if that is known. Either may have been grown after the other's run."""
     a, b = first.record.dataset, second.record.dataset
     seen = [
         one.siblings[other.split] == other.fingerprint for one, other in ((a, b), (b, a)) if other.split in one.siblings
     ]
-    return any(seen) or not seen
+    return any(seen) if seen else None
 
 
 def origin_of(run: Run) -> str:

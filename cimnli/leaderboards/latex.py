@@ -4,23 +4,43 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, takewhile
 
-from cimnli.leaderboards.printing import Printed, Text
+from cimnli.leaderboards.printing import Printed, Row
 
 _ESCAPES = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
 _ESCAPES |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "`": "{`}"}
 _ESCAPES |= {mark: f"\\{mark}" for mark in "#$%&_{}"}
+_PAGE_LINES, _NOTE_WIDTH = 37, 90  # what the article class holds under a caption and headings, and in a line
 _AT_MOST_THE_PAGES_WIDTH = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 
 
 def latex(table: Printed, title: str) -> str:
+    """A table too long for a page goes on in further floats, under the same number."""
+    first, *further = _pages(table)
+    continued = (_float(table, rows, f"{title}, continued", [r"\addtocounter{table}{-1}"]) for rows in further)
+    return "\n".join([r"% \usepackage{booktabs, graphicx}", _float(table, first, title, []), *continued, ""])
+
+
+def _float(table: Printed, rows: Sequence[Row], title: str, before: list[str]) -> str:
     columns = "".join("c" if name in table.figures else "l" for name in table.header)
-    lines = [r"% \usepackage{booktabs, graphicx}", r"\begin{table*}", r"\centering", rf"\caption{{{_text(title)}}}"]
-    lines += [r"\setlength{\tabcolsep}{3pt}", rf"{_AT_MOST_THE_PAGES_WIDTH}{{\begin{{tabular}}{{{columns}}}"]
-    lines += [r"\toprule", *_head(table), *_body(table), r"\bottomrule", r"\end{tabular}}"]
+    lines = [r"\begin{table*}", r"\centering", *before, rf"\caption{{{_text(title)}}}", r"\setlength{\tabcolsep}{3pt}"]
+    lines += [rf"{_AT_MOST_THE_PAGES_WIDTH}{{\begin{{tabular}}{{{columns}}}", r"\toprule", *_head(table)]
+    lines += [*_body(rows, table.header.index("origin")), r"\bottomrule", r"\end{tabular}}"]
     lines += [r"\par\smallskip\raggedright\footnotesize"]
-    lines += [r"Under a figure stands its 95\% interval.\par"] * any(map(_has_interval, table.rows))
-    lines += [rf"{number}. {_text(note)}\par" for number, note in enumerate(table.notes, 1)]
-    return "\n".join([*lines, r"\end{table*}", ""])
+    lines += [r"Under a figure stands its 95\% interval.\par"] * any(map(_has_interval, rows))
+    lines += [rf"{number}. {_text(note)}\par" for number, note in table.notes_of(rows).items()]
+    return "\n".join([*lines, r"\end{table*}"])
+
+
+def _pages(table: Printed) -> list[list[Row]]:
+    pages: list[list[Row]] = [[]]
+    for row in table.rows:
+        rows = [*pages[-1], row]
+        lines = sum(1.75 if _has_interval(row) else 1 for row in rows)
+        lines += sum(0.8 * (1 + len(note) // _NOTE_WIDTH) for note in table.notes_of(rows).values())
+        if lines > _PAGE_LINES and pages[-1]:
+            pages.append([])
+        pages[-1].append(row)
+    return pages
 
 
 def _head(table: Printed) -> Iterator[str]:
@@ -54,12 +74,11 @@ def _spans(headings: Sequence[str]) -> Iterator[str]:
         yield f"{_line(cells)} {' '.join(rules)}"
 
 
-def _body(table: Printed) -> Iterator[str]:
+def _body(rows: Sequence[Row], origin: int) -> Iterator[str]:
     """A rule parts the paper's rows from ours."""
-    origin = table.header.index("origin")
-    for _, rows in groupby(table.rows, lambda row: row[origin].text == "paper"):
+    for _, group in groupby(rows, lambda row: row[origin].text == "paper"):
         yield r"\midrule"
-        for row in rows:
+        for row in group:
             figures = _line(_text(cell.text) for cell in row)
             if _has_interval(row):
                 yield f"{figures}[-3pt]"
@@ -68,7 +87,7 @@ def _body(table: Printed) -> Iterator[str]:
                 yield figures
 
 
-def _has_interval(row: Sequence[Text]) -> bool:
+def _has_interval(row: Row) -> bool:
     return any(cell.interval for cell in row)
 
 

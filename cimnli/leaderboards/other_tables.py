@@ -9,7 +9,8 @@ from cimnli.datasets.programs import OPERATIONS
 from cimnli.errors import CimnliError
 from cimnli.eval.study.tally import COLUMNS, QUESTIONS, TABLE
 from cimnli.leaderboards.layouts import Cell
-from cimnli.leaderboards.results import PAPERS_DATA, Row, paper_rows
+from cimnli.leaderboards.measured import Row
+from cimnli.leaderboards.results import PAPERS_DATA, paper_rows
 
 STATISTICS = "statistics.csv"
 _PAPERS_COUNTS = Path(__file__).parent / "paper_counts.csv"  # from Tables 9 and 10 of arXiv 2305.14410

@@ -1,11 +1,12 @@
 """A table as readers see it in any markup: each figure with its interval, and the data and notes by number."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cimnli.leaderboards.results import NOTE_BREAK
+from cimnli.leaderboards.measured import NOTE_BREAK
 
 _FRACTIONS = ("human_q1", "human_q2")
 _IN_THE_NOTES_OR_BUDGET = ("data", "note", "config", "training_minutes")
@@ -19,12 +20,19 @@ class Text(NamedTuple):
         return f"{self.text} ({self.interval})" if self.interval else self.text
 
 
+Row = list[Text]  # its last cell has the numbers of its notes
+
+
 @dataclass(frozen=True)
 class Printed:
     header: list[str]
     figures: list[str]  # the columns that have intervals
-    rows: list[list[Text]]
+    rows: list[Row]
     notes: list[str]
+
+    def notes_of(self, rows: Iterable[Row]) -> dict[int, str]:
+        numbers = {int(number) for row in rows for number in row[-1].text.split(", ") if number}
+        return {number: self.notes[number - 1] for number in sorted(numbers)}
 
 
 def printed(table: pd.DataFrame) -> Printed:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from cimnli.jobs.files import write
 from cimnli.jobs.spreadsheets import to_csv
-from cimnli.leaderboards.entries import gather, not_run, open_runs
+from cimnli.leaderboards.absences import read_reasons
+from cimnli.leaderboards.entries import gather, open_runs
 from cimnli.leaderboards.latex import latex
 from cimnli.leaderboards.layouts import LAYOUTS
 from cimnli.leaderboards.markdown import markdown
@@ -29,7 +30,7 @@ def tables(
 ) -> dict[str, pd.DataFrame]:
     """Writes `table2.csv` and so on. A path is a run, or a folder of runs. See docs/tables.md."""
     paths = [Path(path) for path in ([runs] if isinstance(runs, str | Path) else runs)]
-    entries, absent = gather(open_runs(paths)), not_run(paths)
+    entries, absent = gather(open_runs(paths)), read_reasons(paths)
     made = {name: results(layout, entries, absent) for name, layout in LAYOUTS.items()}
     made |= {"table6": human_study(_path(study))} | dataset_statistics(_path(statistics))
     made = dict(sorted(made.items(), key=lambda item: int(item[0][5:]) if item[0].startswith("table") else 99))

@@ -10,7 +10,7 @@ from cimnli.eval.runs import RECORD, read_record
 from cimnli.generation.audit.check import check
 from cimnli.generation.request import build_request
 from cimnli.jobs.files import claim, write
-from cimnli.leaderboards.entries import NOT_RUN
+from cimnli.leaderboards.absences import NOT_RUN, Absence, Reasons, write_reasons
 from cimnli.leaderboards.other_tables import STATISTICS
 from cimnli.leaderboards.tables import tables
 from cimnli.learning.device import choose_device
@@ -74,13 +74,14 @@ def reproduce(
     with claim(out, _RECORD):
         write(out / _RECORD, json.dumps(recipe, indent=2) + "\n")
         failed = _take(steps)
-        failures = {step.model: failed[step.name] for step in steps if step.model and step.name in failed}
+        unscored = [step for step in steps if step.scores and step.name in failed]
+        failures = {Absence.parse(f"{step.model}/{step.part}"): failed[step.name] for step in unscored}
         reasons = {model: left_out.get(model, "it was not among --models") for model in MODELS if model not in names}
         if "ablations" in reasons:
             reasons |= dict.fromkeys((name for name in ABLATIONS if name != "none"), reasons.pop("ablations"))
-        _write_tables(setting, reasons, failures, {step.scores for step in steps if step.name in failed})
+        _write_tables(setting, reasons, failures, {step.scores for step in unscored})
     if failures:
-        listed = "; ".join(f"{name} ({reason})" for name, reason in failures.items())
+        listed = "; ".join(dict.fromkeys(f"{step.model} ({failed[step.name]})" for step in unscored))
         raise CimnliError(f"The tables in {out / 'tables'} lack {listed}")
     return out / "tables"
 
@@ -124,9 +125,7 @@ def _take(steps: Sequence[Step]) -> dict[str, str]:
     return failed
 
 
-def _write_tables(
-    setting: Setting, reasons: dict[str, str], failures: dict[str, str], outdated: set[Path | None]
-) -> None:
+def _write_tables(setting: Setting, reasons: dict[str, str], failures: Reasons, outdated: set[Path | None]) -> None:
     """From every finished run in the folder, but those that a failed step should have replaced."""
     folder = setting.out / "runs"
     finished = [path.parent for path in sorted(folder.glob(f"*/{RECORD}")) if read_record(path.parent).finished]
@@ -134,8 +133,7 @@ def _write_tables(
     if not finished:
         return
     ran = {read_record(path).model.name.partition("-seed")[0] for path in finished}
-    absent = {name: why for name, why in reasons.items() if name not in ran} | failures
-    write(folder / NOT_RUN, json.dumps(absent, indent=2) + "\n")
+    write_reasons(folder, {Absence(name): why for name, why in reasons.items() if name not in ran} | dict(failures))
     print("\ncheck the data, and write the tables", flush=True)
     if (report := check(setting.data, finished_only=True)).faults:
         raise CimnliError(f"{setting.data} has {len(report.faults)} faults. The first: {report.faults[0]}")

@@ -17,6 +17,7 @@ from cimnli.generation.pipeline import generate_dataset
 from cimnli.generation.planning import TARGETS_PER_SCENE
 from cimnli.generation.request import Request
 from cimnli.jobs.files import sha256
+from cimnli.leaderboards.entries import PARTS
 from cimnli.learning.weights import weights_file
 from cimnli.neurosim.networks import NAME, SHIPPED
 from cimnli.reproduction.roster import NEED_A_GPU, Contestant, Training
@@ -37,7 +38,8 @@ class Step:
     run: Callable[[], object]
     needs: frozenset[str] = frozenset()  # other steps, by name
     model: str | None = None  # whose row is empty if it fails. Without one, a failure ends the reproduction.
-    scores: Path | None = None  # the folder of an evaluation
+    scores: Path | None = None  # the folder of an evaluation,
+    part: str | None = None  # and the part of the tables that it fills
 
 
 @dataclass(frozen=True)
@@ -140,6 +142,7 @@ def _evaluations(setting: Setting, contestant: Contestant) -> Iterator[Step]:
             needs,
             contestant.row,
             folder,
+            PARTS[split, wording],
         )
 
 
