@@ -49,7 +49,7 @@ def follow(page):
 def generated(tmp_path_factory):
     """A folder in which the page on generating has been followed."""
     presets, folder = tmp_path_factory.mktemp("presets"), tmp_path_factory.mktemp("manual")
-    (presets / "demo.toml").write_text("splits.test.scenes = 1")
+    (presets / "demo.toml").write_text("splits.test.scenes = 1\nsplits.large.scenes = 1")
     one_each = (f"splits.{split}.scenes = 1\n" for split in ("train", "test", "large", "hard"))
     (presets / "small.toml").write_text(f'size = "96x72"\n{"".join(one_each)}')
     with pytest.MonkeyPatch.context() as patch:
