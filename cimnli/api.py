@@ -57,8 +57,7 @@ def evaluate(
         model = ModelSpec.parse(model, weights, device, dict(options or {}))
     elif weights is not None or options:
         raise CimnliError("--weights and --option are for a model given by name. Leave them out.")
-    if inception_weights is not None and not Path(inception_weights).is_file():
-        raise CimnliError(f"There is no file {inception_weights}. Check --inception-weights.")
+    inception = inception_file(inception_weights)
     if supervision is not None and supervision.lower() not in SUPERVISIONS:
         raise unknown_name("supervision", supervision, SUPERVISIONS)
     chosen = choose_metrics(metrics)
@@ -76,7 +75,7 @@ def evaluate(
         train_size=train_size,
         supervision=supervision and supervision.lower(),
         scheduler=scheduler,
-        inception_weights=None if inception_weights is None else Path(inception_weights),
+        inception_weights=inception,
     )
 
 
@@ -129,6 +128,12 @@ def train(
     start = None if weights is None else Path(weights)
     request = TrainingRequest(Path(data), folder, train_size, minutes, device, seed, start, config, options or {})
     return registered("trainers", model)(request)
+
+
+def inception_file(given: str | Path | None) -> Path | None:
+    if given is not None and not Path(given).is_file():
+        raise CimnliError(f"There is no file {given}. Check --inception-weights.")
+    return None if given is None else Path(given)
 
 
 def _default_dataset() -> Path:

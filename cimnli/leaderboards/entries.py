@@ -105,9 +105,8 @@ def _entries(held: dict[_Place, Run]) -> list[Entry]:
         if run.record.dataset.split == "test":
             tests[place.fingerprint, place.limit][place.part] = run
     further = {place: run for place, run in held.items() if run.record.dataset.split != "test"}
-    homes = {
-        place: _homes(run, {key: next(iter(tests[key].values())) for key in tests}) for place, run in further.items()
-    }
+    one_of_each = {key: next(iter(runs.values())) for key, runs in tests.items()}
+    homes = {place: _homes(run, one_of_each) for place, run in further.items()}
     alone = []
     for place, run in further.items():
         rivals = [other for other in further if other.part == place.part and {*homes[other]} & {*homes[place]}]

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from cimnli.api import inception_file
 from cimnli.errors import CimnliError, chosen_names
 from cimnli.eval.runs import RECORD, read_record
 from cimnli.generation.audit.check import check
@@ -50,8 +51,6 @@ def reproduce(
         raise CimnliError(f"The preset {preset} needs a test split, and a train split to train on. Try --preset small.")
     if (limit is not None and limit < 1) or (minutes is not None and not minutes > 0):
         raise CimnliError("--limit and --minutes must be more than 0.")
-    if inception_weights is not None and not Path(inception_weights).is_file():
-        raise CimnliError(f"There is no file {inception_weights}. Check --inception-weights.")
     choose_device(device)
     setting = Setting(
         preset,
@@ -62,7 +61,7 @@ def reproduce(
         minutes,
         limit,
         device,
-        None if inception_weights is None else Path(inception_weights),
+        inception_file(inception_weights),
     )
     recipe = {"preset": request.model_dump(mode="json"), "retrain": retrain or paper}
     if (out / _RECORD).exists() and json.loads((out / _RECORD).read_bytes()) != recipe:
