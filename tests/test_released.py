@@ -1,0 +1,62 @@
+"""What release 1 stored opens whole. `released-1/` is as it wrote it; its study's answers came from a script."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from conftest import contents
+
+import cimnli
+from cimnli import CimnliError
+
+
+@pytest.fixture
+def old(tmp_path):
+    return shutil.copytree(Path(__file__).with_name("released-1"), tmp_path / "old")
+
+
+def test_its_runs_open_with_their_figures_and_stay_as_they_are(old, tmp_path):
+    before = contents(old)
+    timgan = cimnli.open_run(old / "runs/timgan-test")
+    assert (timgan.value("success"), timgan.record.metrics["success"].version) == (33.3333, 1)
+    assert (timgan.record.model.card.training_minutes, timgan.record.model.card.details["threads"]) == (48.29, 1)
+    made = cimnli.tables(old / "runs", tmp_path / "tables", study=old / "study")
+    assert made["success"].set_index("model").loc["timgan", "all"] == 33.33
+    assert "tirg" in made["table4"].query("origin == 'measured'")["model"].tolist()
+    assert cimnli.compare(old / "runs/timgan-test", old / "runs/neurosim-plus-test")["difference"][0] < 0
+    assert "judge version 1" in cimnli.leaderboard(tmp_path / "board", [old / "runs"]).read_text()
+    assert contents(old) == before
+
+
+def test_the_changelogs_upgrade_step_scores_a_run_again_without_its_model(old, tmp_path):
+    earlier = cimnli.open_run(old / "runs/neurosim-plus-test")
+    again = cimnli.evaluate(
+        predictions=earlier.folder / "predictions", data=old / "data", out=tmp_path / "again", metrics="success,r1"
+    )
+    assert again.value("r1") == earlier.value("r1") and again.record.metrics["success"].version == 2
+    assert contents(again.folder / "traces") == contents(earlier.folder / "traces")
+    with pytest.raises(CimnliError, match="different versions of success"):
+        cimnli.compare(earlier.folder, again.folder)
+
+
+def test_evaluating_into_an_old_run_reuses_its_predictions_and_keeps_its_scores(old):
+    folder = old / "runs/neurosim-plus-test"
+    before = contents(folder)
+    run = cimnli.evaluate("neurosim-plus", data=old / "data", out=folder, metrics="l1")
+    after = contents(folder)
+    assert all(after[name] == before[name] for name in before if name.startswith(("predictions", "traces")))
+    assert all(after[f"superseded/1/{name}"] == before[name] for name in ("run.json", "summary.csv", "examples.csv"))
+    assert {name: run.record.metrics[name].version for name in ("success", "r1")} == {"success": 2, "r1": 2}
+
+
+def test_its_weights_open(old, tmp_path):
+    weights = old / "weights/text-only.safetensors"
+    run = cimnli.evaluate("text-only", weights=weights, data=old / "data", out=tmp_path / "run", metrics="retrieval_r3")
+    assert run.value("retrieval_r3") is not None and run.record.model.card.details["model"] == "text-only"
+
+
+def test_its_study_goes_on_with_its_answers(old):
+    before = pd.read_csv(old / "study/table6.csv")
+    with cimnli.study(out=old / "study"):
+        pd.testing.assert_frame_equal(pd.read_csv(old / "study/table6.csv"), before)
