@@ -1,4 +1,4 @@
-"""Writes a dataset for other tools: Parquet for Hugging Face `datasets`, and CLEVR's JSON."""
+"""Writes a dataset for other tools: Parquet for Hugging Face `datasets`, CLEVR's JSON, or an editor's inputs."""
 
 import json
 import logging
@@ -10,14 +10,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tqdm.auto import tqdm
 
+from cimnli.datasets.inputs import write_inputs
 from cimnli.datasets.manifest import DEFAULT_FOLDER, image_file, read_manifest
+from cimnli.datasets.padding import parse_size
 from cimnli.datasets.records import Instruction, Question
 from cimnli.datasets.scenes import Scene
 from cimnli.datasets.split import Split
 from cimnli.errors import CimnliError, unknown_name
-from cimnli.jobs.files import atomic, claim, write
+from cimnli.jobs.files import atomic, claim, digest, write
 
-FORMATS = ("parquet", "clevr")
+FORMATS = ("parquet", "clevr", "inputs")
 _MARKER = ".cimnli-export"
 _ROWS_PER_GROUP = 100
 _IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
@@ -35,22 +37,35 @@ def export(
     *,
     format: str | None = None,
     splits: str | Sequence[str] | None = None,
+    size: str | int | None = None,
 ) -> Path:
-    """Writes the chosen splits (by default all) in one of FORMATS (by default both), and returns `out`."""
-    out, formats = Path(out), FORMATS if format is None else (format.lower(),)
+    """Writes the chosen splits in one of FORMATS, and returns `out`.
+
+    By default that is every split, as both Parquet and CLEVR's JSON. The inputs are by default those of `test`.
+    """
+    out, formats = Path(out), FORMATS[:2] if format is None else (format.lower(),)
     if formats[0] not in FORMATS:
         raise unknown_name("format", formats[0], FORMATS)
+    inputs = "inputs" in formats
+    if size is not None and not inputs:
+        raise CimnliError("--size is for --format inputs. Drop it.")
     manifest = read_manifest(Path(data))
-    names = splits.split(",") if isinstance(splits, str) else splits or manifest.splits
+    usual = ["test"] if inputs and "test" in manifest.splits else manifest.splits
+    names = splits.split(",") if isinstance(splits, str) else splits or usual
     chosen = [Split(data, name.strip().lower()) for name in names]
-    for split in chosen if "parquet" in formats else ():
+    for split in chosen if formats != ("clevr",) else ():
         split.require_images(targets=False)
-    # The marker keeps one dataset's splits from being mixed with another's.
+    # The marker keeps one dataset's splits from being mixed with another's, and inputs from lying beside answers.
     origin = manifest.model_dump_json(include={"seed", "settings"})
+    padded_size = None if size is None else parse_size(size, "--size")
+    if inputs:
+        origin = f"inputs {digest([origin, padded_size, [split.name for split in chosen]])}"
     with claim(out, _MARKER):
         if (out / _MARKER).exists() and (out / _MARKER).read_text("utf-8") != origin:
-            raise CimnliError(f"{out} holds the export of another dataset. Choose another --out.")
+            raise CimnliError(f"{out} holds the export of another dataset, or in another form. Choose another --out.")
         write(out / _MARKER, origin)
+        if inputs:
+            write_inputs(chosen, out, padded_size)
         for split in chosen:
             if "parquet" in formats:
                 _write_parquet(split, out / "data" / f"{split.name.replace('-', '_')}-00000-of-00001.parquet")

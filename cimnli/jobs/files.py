@@ -2,11 +2,13 @@
 
 import errno
 import hashlib
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
@@ -14,6 +16,7 @@ from cimnli.errors import CimnliError
 
 _LOCK = ".lock"
 _PARTIAL = ".partial"
+_HASHED_BYTES = 2**28
 _LEFT_BY_DESKTOPS = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
@@ -42,14 +45,37 @@ def write(path: Path, content: bytes | str) -> None:
         file.write(content.encode() if isinstance(content, str) else content)
 
 
+def read_object(path: Path) -> dict[str, Any]:
+    """A JSON object that cimnli wrote."""
+    try:
+        return dict(json.loads(path.read_bytes()).items())
+    except (ValueError, AttributeError):
+        raise CimnliError(f"{path} is empty or damaged. Restore it, or start again in another folder.") from None
+
+
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def cache_folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cimnli"
-    return Path(os.environ.get("CIMNLI_CACHE") or default)
+def stamp(path: Path) -> str:
+    """Changes with a file, or with any in a folder. A large file is known by its size and time, for speed."""
+    if path.is_dir():
+        files = [file for file in sorted(path.rglob("*")) if file.is_file()]
+        return digest({file.relative_to(path).as_posix(): stamp(file) for file in files})
+    status = path.stat()
+    return sha256(path) if status.st_size <= _HASHED_BYTES else f"{status.st_size} {status.st_mtime_ns}"
+
+
+def free_place(folder: Path) -> Path:
+    """The first numbered subfolder that doesn't exist yet."""
+    places = (folder / str(number) for number in count(1))
+    return next(place for place in places if not place.exists())
+
+
+def digest(value: Any) -> str:
+    """Of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
 @contextmanager

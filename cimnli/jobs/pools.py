@@ -18,6 +18,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _TRIES = 3
+_MAX_THREADS = 8  # more would only wait for the interpreter
 
 
 class Crew:
@@ -78,6 +79,13 @@ class Pool:
 def cores() -> int:
     """Those that this process may use, which under SLURM or taskset are not all the machine's."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_in_threads(function: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
+    """In order. For work on images: Pillow, NumPy and SciPy let other threads run meanwhile."""
+    count = min(cores(), _MAX_THREADS)
+    with ThreadPoolExecutor(count) as threads:
+        yield from Pool(threads.submit, window=4 * count).map(function, tasks)
 
 
 def open_pool(workers: int, scheduler: str | None = None) -> AbstractContextManager[Pool]:

@@ -9,19 +9,14 @@ from PIL import Image
 from torch import Tensor, nn
 
 from cimnli.datasets.scenes import Size
-from cimnli.errors import CimnliError
+from cimnli.learning.downloads import downloading
 
 
 def frozen_backbone(name: str, device: torch.device, **options: Any) -> nn.Module:
     import timm  # takes seconds
 
-    try:
-        with torch.random.fork_rng(devices=[]):
-            network = timm.create_model(name, pretrained=True, **options)
-    except OSError as error:
-        raise CimnliError(
-            f"Could not download timm/{name} ({type(error).__name__}). Connect to huggingface.co once."
-        ) from None
+    with downloading(f"timm/{name}"), torch.random.fork_rng(devices=[]):
+        network = timm.create_model(name, pretrained=True, **options)
     return network.requires_grad_(False).eval().to(device)
 
 

@@ -15,6 +15,8 @@ IMAGE_SIZE: Size = (320, 240)
 STRIDE = 4
 MAX_OBJECTS = 32
 
+Widths = tuple[int, int, int, int]  # channels at the strides 2, 4, 8 and 16
+
 _MIN_VOTE = 0.3  # a cell's own estimate of its box's IoU
 _MIN_LEADER = 0.55
 _MIN_SUPPORT = 2.5  # summed votes; the least visible object has 12 cells
@@ -46,31 +48,42 @@ class _Level(nn.Module):
         return x
 
 
-class Detector(nn.Module):
-    def __init__(self, widths: tuple[int, int, int, int] = (16, 32, 64, 96), extras: int = 0) -> None:
+class FeaturePyramid(nn.Module):
+    """Down to a stride of 16 and back up to STRIDE, with so many outputs for each cell."""
+
+    def __init__(self, inputs: int, widths: Widths, outputs: int) -> None:
         super().__init__()
-        w2, w4, w8, w16 = widths  # channels at each stride
-        self.fine = nn.Sequential(convolution(5, w2, stride=2), _Level(w2, w4, [1]))
+        w2, w4, w8, w16 = widths
+        self.fine = nn.Sequential(convolution(inputs, w2, stride=2), _Level(w2, w4, [1]))
         self.middle = _Level(w4, w8, [1, 1])
         self.coarse = _Level(w8, w16, [1, 2])
         self.lateral = nn.ModuleList([nn.Conv2d(w16, w8, 1), nn.Conv2d(w8, w4, 1)])
         self.merge = nn.ModuleList([convolution(w8, w8), convolution(w4, w4)])
-        self.head = nn.Sequential(nn.Conv2d(w4, w8, 1), nn.ReLU(inplace=True), nn.Conv2d(w8, 5 + extras, 1))
+        self.head = nn.Sequential(nn.Conv2d(w4, w8, 1), nn.ReLU(inplace=True), nn.Conv2d(w8, outputs, 1))
+
+    def cells(self, x: Tensor) -> Tensor:
+        """From [B, inputs, H, W], whose sides are multiples of 16, to [B, outputs, H / STRIDE, W / STRIDE]."""
+        fine = self.fine(x.contiguous(memory_format=torch.channels_last))
+        middle = self.middle(fine)
+        x = self.coarse(middle)
+        for skip, lateral, merge in zip((middle, fine), self.lateral, self.merge, strict=True):
+            x = merge(skip + F.interpolate(lateral(x), scale_factor=2))
+        return self.head(x)
+
+
+class Detector(FeaturePyramid):
+    def __init__(self, widths: Widths = (16, 32, 64, 96), extras: int = 0) -> None:
+        super().__init__(5, widths, 5 + extras)
 
     def forward(self, images: Tensor, places: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Images [B, 3, H, W], and where their pixels lie in the whole frame [B, 2, H, W].
 
         Returns, for each of the C cells: a vote's logit [B, C], a box [B, C, 4] and the extras [B, C, E].
         """
-        x = torch.cat([(images - 0.45) * 4, places], 1).contiguous(memory_format=torch.channels_last)
-        fine = self.fine(x)
-        middle = self.middle(fine)
-        x = self.coarse(middle)
-        for skip, lateral, merge in zip((middle, fine), self.lateral, self.merge, strict=True):
-            x = merge(skip + F.interpolate(lateral(x), scale_factor=2))
+        x = self.cells(torch.cat([(images - 0.45) * 4, places], 1))
         rows, columns = (torch.arange(n, device=x.device) * STRIDE + STRIDE / 2 for n in x.shape[2:])
         centres = torch.cartesian_prod(rows, columns).flip(1)  # [C, 2]
-        out = self.head(x).flatten(2).transpose(1, 2)
+        out = x.flatten(2).transpose(1, 2)
         reach = F.softplus(out[..., 1:5] + 1) * 16  # to the left, top, right and bottom edges
         return out[..., 0] - 2, torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1), out[..., 5:]
 

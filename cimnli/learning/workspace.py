@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cimnli.errors import CimnliError
-from cimnli.jobs.files import claim, write
+from cimnli.jobs.files import claim, read_object, write
 from cimnli.learning.loop import Stage
 
 _RECORD = "training.json"
@@ -19,7 +19,7 @@ def workspace(out: Path, recipe: Mapping[str, Any]) -> Iterator[None]:
     """`recipe` is everything that decides the weights."""
     with claim(out, _RECORD):
         wanted = json.loads(json.dumps(recipe))
-        found = json.loads((out / _RECORD).read_bytes()) if (out / _RECORD).exists() else wanted
+        found = read_recipe(out) if (out / _RECORD).exists() else wanted
         for name in wanted | found:
             if found.get(name) != wanted.get(name):
                 raise CimnliError(
@@ -27,6 +27,10 @@ def workspace(out: Path, recipe: Mapping[str, Any]) -> Iterator[None]:
                 )
         write(out / _RECORD, json.dumps(wanted, indent=2) + "\n")
         yield
+
+
+def read_recipe(out: Path) -> dict[str, Any]:
+    return read_object(out / _RECORD)
 
 
 def plan_stages(

@@ -20,7 +20,8 @@ from cimnli.generation.audit import rules
 from cimnli.generation.audit.card import contact_sheet, dataset_card
 from cimnli.generation.audit.statistics import Tally
 from cimnli.generation.planning import TARGETS_PER_SCENE
-from cimnli.jobs.files import sha256, write
+from cimnli.jobs.files import sha256
+from cimnli.jobs.outputs import OutputFolder, require_apart
 
 _TABLES = ("statistics", "balance", "shortcuts")
 _CARD, _SHEET = "README.md", "contact-sheet.png"
@@ -37,11 +38,15 @@ def check(data: str | Path = DEFAULT_FOLDER, out: str | Path | None = None, *, f
     """If all is sound, writes the tables and the card to `out`, by default `check/` in the dataset."""
     data = Path(data)
     folder = data / "check" if out is None else Path(out)
-    if (folder / _CARD).exists() and not (folder / f"{_TABLES[-1]}.csv").exists():
-        raise CimnliError(f"{folder} has a {_CARD} of its own, which the card would replace. Choose another --out.")
+    manifest = read_manifest(data)
+    require_apart(
+        folder, [data, *(data / split / part for split in manifest.splits for part in ("", "images", "masks"))]
+    )
+    names = [_CARD, *(f"{name}.csv" for name in _TABLES)]
+    output = OutputFolder(folder, "check", released=all((folder / name).is_file() for name in names))
+    output.require_free(names)
     faults: list[str] = []
     splits, tallies, seen = [], [], dict[int, str]()
-    manifest = read_manifest(data)
     for name in manifest.fingerprints() if finished_only else manifest.splits:
         try:
             splits.append(split := Split(data, name, verify=False))
@@ -54,11 +59,10 @@ def check(data: str | Path = DEFAULT_FOLDER, out: str | Path | None = None, *, f
     if not faults:
         statistics = tables["statistics"]  # it travels apart from the dataset, so it says what it counted
         signed = statistics.assign(fingerprint=statistics["split"].map(manifest.fingerprints()))
-        for name, table in (tables | {"statistics": signed}).items():
-            write(folder / f"{name}.csv", table.to_csv(index=False))
-        if sheet := contact_sheet(splits):
-            write(folder / _SHEET, png(sheet))
-        write(folder / _CARD, dataset_card(splits, tables, _SHEET if sheet else None))
+        files = {f"{name}.csv": table.to_csv(index=False) for name, table in (tables | {"statistics": signed}).items()}
+        sheet = contact_sheet(splits)
+        card = dataset_card(splits, tables, _SHEET if sheet else None)
+        output.replace(files | {_SHEET: png(sheet) if sheet else None, _CARD: card})
     return Report(faults, tables, folder)
 
 

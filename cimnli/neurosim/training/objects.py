@@ -1,19 +1,18 @@
 """The examples' objects as padded tensors, with their frozen features cached on disk."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cache, partial
 
 import numpy as np
 import torch
-from filelock import FileLock
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from tqdm.auto import tqdm
 
 from cimnli.datasets.split import Split
 from cimnli.datasets.weak import WeakExample
-from cimnli.jobs.files import cache_folder
+from cimnli.jobs.caches import cache_folder, ensure_cached
 from cimnli.learning.weights import load_tensors, save_tensors
 from cimnli.neurosim.visual import CropFeatures, VisualNetwork
 
@@ -42,11 +41,18 @@ def cached_objects(split: Split, examples: Sequence[WeakExample], views: int, de
     """`examples` are the split's first ones. Runs on the same images share their features, as ablations do."""
     name = f"crops-{_FEATURES_VERSION}-{split.contents.checksums[:16]}-{len(examples)}x{views}"
     folder = cache_folder() / "features" / split.fingerprint[:16] / name
-    folder.mkdir(parents=True, exist_ok=True)
     paths = {start: folder / f"{start}.safetensors" for start in range(0, len(examples), _CHUNK)}
-    with FileLock(folder / ".lock"):
-        if missing := {start: path for start, path in paths.items() if not path.exists()}:
-            _store(examples, views, missing, device)
+    extractor = cache(lambda: CropFeatures(device))
+
+    def store(start: int) -> None:
+        generator, parts = torch.Generator().manual_seed(start), []
+        for first in range(start, min(start + _CHUNK, len(examples)), _BATCH):
+            parts.append(_extract(examples[first : first + _BATCH], views, extractor(), generator, device))
+        features, boxes = map(torch.cat, zip(*parts, strict=True))
+        save_tensors(paths[start], {"features": features, "boxes": boxes}, {})
+
+    for start, path in tqdm(paths.items(), "features", unit="file", delay=1):
+        ensure_cached(path, partial(store, start))
     chunks = [load_tensors(path)[0] for path in paths.values()]
     counts = [len(example.boxes) for example in examples]
 
@@ -55,18 +61,6 @@ def cached_objects(split: Split, examples: Sequence[WeakExample], views: int, de
 
     features, boxes = (padded(torch.cat([chunk[name] for chunk in chunks])) for name in ("features", "boxes"))
     return Objects(features, boxes, padded(torch.ones(sum(counts), dtype=torch.bool)))
-
-
-def _store(examples: Sequence[WeakExample], views: int, paths: Mapping[int, Path], device: torch.device) -> None:
-    extractor = CropFeatures(device)
-    with tqdm(desc="features", total=sum(len(examples[s : s + _CHUNK]) for s in paths), unit="scene") as bar:
-        for start, path in paths.items():
-            generator, parts = torch.Generator().manual_seed(start), []
-            for first in range(start, min(start + _CHUNK, len(examples)), _BATCH):
-                parts.append(_extract(examples[first : first + _BATCH], views, extractor, generator, device))
-                bar.update(len(examples[first : first + _BATCH]))
-            features, boxes = map(torch.cat, zip(*parts, strict=True))
-            save_tensors(path, {"features": features, "boxes": boxes}, {})
 
 
 def _extract(
