@@ -1,249 +1,238 @@
-"""The inspector's error rates, on scenes that it never trained on.
+"""The judge's error rates, on scenes that it was neither trained nor tuned on.
 
-    python benchmarks/inspector.py DATA --clevr SCENES.json IMAGES_DIR [--scenes 30] [--renders DIR] [--record]
+    python benchmarks/inspector.py DATA --renders DIR [--clevr SCENES.json IMAGES_DIR] [--record]
 
-DATA needs `test` and `large` with their targets, of which it reads the first 300 and 90.
-Wrong edits are rendered for the first --scenes of `test`.
+DATA needs `test` and `large` with their targets. Further renders are kept in --renders for the next run.
+While tuning, use a dataset of another seed and leave `held-out` out of --parts.
 --record writes the headline rates into the package, where every report reads them.
 """
 
 import argparse
 import json
 import math
-import tempfile
-from collections import Counter, defaultdict
-from functools import partial
-from io import BytesIO
+import zlib
+from collections import Counter
+from itertools import cycle, islice
 from pathlib import Path
-from random import Random
 
 import numpy as np
 import torch
-from PIL import Image, ImageFilter
-from tqdm import tqdm
+from damage import BOTCHES, HELD_OUT, Case
+from habits import HABITS, Output, from_array, several, share_cut
+from other_edits import VALID, other_edits
+from scipy import ndimage
 
-from cimnli import Split
+from cimnli import Judge
 from cimnli.datasets.clevr import read_scenes
-from cimnli.datasets.executor import Facts, execute
-from cimnli.datasets.programs import Edit
-from cimnli.datasets.scenes import offset_along
-from cimnli.datasets.vocabulary import ATTRIBUTE_OF, ATTRIBUTES
+from cimnli.datasets.images import png, read_image
 from cimnli.eval.features import dataset_features
-from cimnli.eval.inspector.network import SHIPPED, Inspector
-from cimnli.eval.inspector.verdict import MAX_DRIFT, judge
 from cimnli.eval.metrics.recall import StageTwoMap, ranks
-from cimnli.generation import layout
 from cimnli.generation.official import fit_camera
-from cimnli.generation.planning import photograph
-from cimnli.generation.rendering import RenderOptions, draw, worker_threads
-from cimnli.jobs.files import sha256
-from cimnli.jobs.pools import cores, open_pool
+from cimnli.generation.redrawing import relit, render_missing
+from cimnli.jobs.files import write
+from cimnli.judge.error_rates import ERROR_RATES, ErrorRates
+from cimnli.judge.faults import FaultKind
+from cimnli.judge.judging import VERSION
+from cimnli.judge.pairing import MAX_DRIFT
+from cimnli.judge.training.autoencoder import autoencoded
 
-BICUBIC = Image.Resampling.BICUBIC
-VALID = "add placed elsewhere"
-
-
-def jpeg(image):
-    image.save(buffer := BytesIO(), "JPEG", quality=75)
-    return Image.open(buffer)
-
-
-def zoomed(image):
-    x, y = (side * (1 - 1 / 1.02) / 2 for side in image.size)
-    return image.resize(image.size, BICUBIC, (x, y, image.width - x, image.height - y))
+PARTS = ("targets", "habits", "autoencoder", "redrawn", "wrong", "botches", "held-out")
+CHUNK = 32  # outputs in memory at a time
+CLEARLY_CUT = 0.3  # of an object's box
 
 
-def from_array(pixels):
-    return Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8))
-
-
-DISTORTIONS = {
-    "as rendered": lambda image: image,
-    "JPEG 75": jpeg,
-    "512x512": lambda image: image.resize((512, 512), BICUBIC).resize(image.size, BICUBIC),
-    "192x144": lambda image: image.resize((192, 144), BICUBIC).resize(image.size, BICUBIC),
-    "2% zoom": zoomed,
-    "colour cast": lambda image: from_array(np.asarray(image) * [1.05, 1, 0.95]),
-}
-
-
-def with_value(solid, attribute, rng, avoid=()):
-    value = rng.choice(
-        [v for v in ATTRIBUTES[attribute].values if v not in (solid.attributes[attribute], *avoid)] or [None]
-    )
-    return value and layout.standing(
-        solid.id, solid.attributes | {attribute: value}, *solid.position[:2], solid.rotation
-    )
-
-
-def attempt(kind, edit, subject, before, after, rng):
-    """One random arrangement of this kind, as solids by id, or None. `after` is the true target's."""
-    other = rng.choice([solid for solid in before.values() if solid.id != subject.id])
-    edited = after[max(after)] if edit.placement else after.get(subject.id)
-    named = [ATTRIBUTE_OF[value] for value in edit.values]
-    if kind == "wrong object" and edit.operation == "remove":
-        return {key: solid for key, solid in before.items() if key != other.id}
-    if kind == "wrong object" and edit.operation == "change" and edit.values[0] not in other.attributes.values():
-        new = layout.standing(
-            other.id, other.attributes | {named[0]: edit.values[0]}, *other.position[:2], other.rotation
-        )
-        return before | {other.id: new}
-    if kind == "wrong value" and edited:
-        new = with_value(edited, rng.choice(named), rng, () if edit.placement else subject.attributes.values())
-    elif kind == "second attribute changed" and edit.operation == "change":
-        new = with_value(edited, rng.choice([name for name in ATTRIBUTES if name not in named]), rng)
-    elif kind == "another object changed":
-        new = with_value(other, rng.choice(list(ATTRIBUTES)), rng)
-    elif kind == "another object moved":  # by one to three widths of a small object
-        angle, distance = rng.uniform(0, 2 * math.pi), rng.uniform(0.7, 2.1)
-        x, y = other.position[0] + distance * math.cos(angle), other.position[1] + distance * math.sin(angle)
-        new = layout.standing(other.id, other.attributes, x, y, other.rotation)
-    elif kind in ("wrong side", VALID) and edit.placement:
-        new = layout.sample_spot(edited.id, edited.attributes, rng)
-        offset = offset_along(edit.placement, subject, new) * (1 if kind == VALID else -1)
-        if offset < 0.3 or math.dist(new.position, edited.position) < 1:
-            return None
-    else:
-        return None
-    return new and after | {new.id: new}
-
-
-def other_edits(split, instructions):
-    """(kind, instruction, scene) for each kind that an instruction allows. All objects stay apart and in view."""
-    kinds = ["wrong object", "wrong value", "wrong side", "second attribute changed", VALID]
-    for index, instruction in enumerate(instructions):
-        rng = Random(instruction.id)
-        source, target = split.scenes[instruction.source], split.scenes[instruction.target]
-        before, after = ({thing.id: thing.solid for thing in scene.objects} for scene in (source, target))
-        subject = source.objects[execute(instruction.program, Facts.of(source))[-1]].solid
-        for kind in [*kinds, ["another object changed", "another object moved"][index % 2]]:
-            for _ in range(100):
-                solids = list((attempt(kind, Edit.of(instruction.program), subject, before, after, rng) or {}).values())
-                apart = all(layout.apart(a, b, len(solids)) for i, a in enumerate(solids) for b in solids[:i])
-                if solids and apart and layout.all_visible(solids, source.camera):
-                    name = f"{split.fingerprint[:8]}-{instruction.id}-{kind.replace(' ', '-')}"
-                    yield kind, instruction, photograph(name, source, solids, source.image_size)
-                    break
-
-
-def destroyed_background(split, instruction, way):
-    pixels, rng = np.asarray(split.image(instruction.target), float), np.random.default_rng(way)
-    floors = [
-        np.full_like(pixels, 255),
-        pixels + rng.normal(0, 20, pixels.shape),
-        np.broadcast_to(pixels.mean((0, 1)), pixels.shape),
-        pixels * [0.75, 0.9, 1.2],
-    ]
-    return from_array(np.where(np.asarray(split.mask(instruction.target))[..., None] > 0, pixels, floors[way % 4]))
-
-
-def painted_over(split, instruction, way):
-    """A removal by a dark patch, a light one, or a smear of the object itself."""
-    source = split.scenes[instruction.source]
-    index = execute(instruction.program, Facts.of(source))[-1]
-    image, hole = split.image(source.id), np.asarray(split.mask(source.id))[..., None] == index + 1
-    paints = [30, 235, np.asarray(image.filter(ImageFilter.GaussianBlur(8)))]
-    grown = Image.fromarray(hole[..., 0].astype(np.uint8)).filter(ImageFilter.MaxFilter(9))
-    others = (np.asarray(split.mask(source.id))[..., None] > 0) & ~hole
-    return from_array(np.where((np.asarray(grown)[..., None] > 0) & ~others, paints[way % 3], np.asarray(image)))
-
-
-def read_right(reading, things):
-    """How many objects are found in their place with all attributes right."""
-    return sum(
-        any(
-            seen.values == tuple(thing.attributes.values()) and math.dist(seen.ground, thing.position[:2]) <= MAX_DRIFT
-            for seen in reading.sightings
-        )
-        for thing in things
-    )
+def random_for(*key):
+    return np.random.default_rng(zlib.crc32(repr(key).encode()))
 
 
 def percent(flags):
     return round(100 * sum(flags) / len(flags), 1)
 
 
-def true_targets(inspector, split, instructions):
-    accepted, reasons, right, objects = defaultdict(list), Counter(), 0, 0
-    for instruction in tqdm(instructions, split.name):
-        scene, target = split.scenes[instruction.source], split.scenes[instruction.target]
-        source = inspector.read(split.image(scene.id), scene.camera)
-        for name, distort in DISTORTIONS.items():
-            output = inspector.read(distort(split.image(target.id)), scene.camera)
-            verdict = judge(scene, instruction.program, source, output)
-            accepted[name].append(verdict.success)
-            if name == "as rendered":
-                right, objects = right + read_right(output, target.objects), objects + len(target.objects)
-                reasons.update([verdict.reason.partition(":")[0]] * (not verdict.success))
-    print(f"\n{split.name}: {len(instructions)} targets; {right / objects:.2%} of {objects} objects read right")
-    print(*(f"  {name:14}{percent(flags):6}% accepted" for name, flags in accepted.items()), sep="\n")
-    print(f"  rejected as rendered: {dict(reasons)}", flush=True)
-    return percent(accepted["as rendered"])
+class Bench:
+    def __init__(self, arguments):
+        self.judge = Judge(arguments.data, "test", weights=arguments.weights)
+        self.large = Judge(arguments.data, "large", weights=arguments.weights)
+        self.split, self.mistakes = self.judge.split, arguments.mistakes
+        self.folder = arguments.renders / self.split.fingerprint[:8]
+        self.instructions = self.split.instructions[: 3 * arguments.scenes]
+        self.rendered = self.split.instructions[: 3 * arguments.rendered_scenes]
+
+    def verdicts(self, cases, judge=None):
+        """Cases are (instruction, image), and are made a chunk at a time."""
+        cases = iter(cases)
+        while chunk := list(islice(cases, CHUNK)):
+            ids, images = [instruction.id for instruction, _ in chunk], [image for _, image in chunk]
+            yield from zip(ids, images, (judge or self.judge)(ids, images), strict=True)
+
+    def row(self, name, cases, *, right, judge=None):
+        """Prints the share that is accepted, and returns each case's success."""
+        accepted, reasons = [], Counter()
+        for example_id, image, verdict in self.verdicts(cases, judge):
+            accepted.append(verdict.success)
+            reasons.update(str(fault.kind) for fault in verdict.faults[:1])
+            if self.mistakes and verdict.success != right:
+                write(self.mistakes / name / f"{example_id} {len(accepted)} {verdict.reason}.png", png(image))
+        commonest = ", ".join(f"{kind} {count}" for kind, count in reasons.most_common(4))
+        print(f"  {name:42}{len(accepted):5}{percent(accepted) if accepted else '':>7}   {commonest}", flush=True)
+        return accepted
+
+    def target(self, instruction):
+        return self.split.image(instruction.target)
+
+    def after(self, habit, cases):
+        """(instruction, image) after the habit, for those cases in which it cuts off nothing."""
+        for number, (instruction, image, scene) in enumerate(cases):
+            output = habit(image, random_for(instruction.id, number))
+            if share_cut(output.window, [self.split.scenes[instruction.source], scene]) < 1e-6:
+                yield instruction, output.image
+
+    def true_cases(self):
+        return ((i, self.target(i), self.split.scenes[i.target]) for i in self.instructions)
+
+    def renders(self, scenes):
+        render_missing(scenes, self.split.manifest.settings.quality, self.folder)
+        return [read_image(self.folder / scene.image_filename) for scene in scenes]
+
+    def through_autoencoder(self, name, image):
+        path = self.folder / f"{name}-autoencoded.png"
+        if not path.exists():
+            write(path, png(autoencoded(image, torch.device("cpu"))))
+        return read_image(path)
+
+    def other_renders(self, *, right):
+        """(kind, instruction, image, scene)"""
+        chosen = [edit for edit in other_edits(self.split, self.rendered) if (edit[0] == VALID) == right]
+        kinds, instructions, scenes = zip(*chosen, strict=True)
+        return list(zip(kinds, instructions, self.renders(scenes), scenes, strict=True))
 
 
-def wrong_edits(inspector, split, instructions, folder):
-    cases = list(other_edits(split, instructions))
-    todo = [scene for _, _, scene in cases if not (folder / scene.image_filename).exists()]
-    folder.mkdir(parents=True, exist_ok=True)
-    with open_pool(cores()) as pool:
-        images = pool.map(
-            partial(draw, RenderOptions(split.manifest.settings.quality, "cpu", worker_threads(cores()))), todo
-        )
-        for scene, image in zip(tqdm(todo, "rendering"), images, strict=True):
-            image.save(folder / scene.image_filename)
-    outputs = [(kind, i, Image.open(folder / scene.image_filename).convert("RGB")) for kind, i, scene in cases]
-    outputs += [("no edit", i, split.image(i.source)) for i in instructions]
-    outputs += [("background destroyed", i, destroyed_background(split, i, k)) for k, i in enumerate(instructions)]
-    removals = [instruction for instruction in instructions if instruction.operation == "remove"]
-    outputs += [("painted over", i, painted_over(split, i, k)) for k, i in enumerate(removals)]
+def true_targets(bench):
+    rates = {}
+    for judge in (bench.judge, bench.large):
+        cases = ((i, judge.split.image(i.target)) for i in judge.split.instructions)
+        accepted = bench.row(f"true targets of {judge.split.name}", cases, right=True, judge=judge)
+        rates[judge.split.name] = percent(accepted)
+    return rates
+
+
+def habits(bench):
+    rates = {}
+    for name, habit in HABITS.items():
+        rates[name] = percent(bench.row(name, bench.after(habit, bench.true_cases()), right=True))
+    cut = []
+    for instruction, image, _ in bench.true_cases():
+        output = HABITS["cropped"](image, random_for(instruction.id, "cut"))
+        if share_cut(output.window, [bench.split.scenes[instruction.source]]) > CLEARLY_CUT:
+            cut.append((instruction, output.image))
+    said = [FaultKind.CROPPED_OBJECT in (fault.kind for fault in v.faults) for *_, v in bench.verdicts(cut)]
+    print(f"  of {len(said)} crops that cut an object, the verdict says so for {percent(said)}%")
+    return rates
+
+
+def autoencoder(bench):
+    cases = ((i, bench.through_autoencoder(i.target, bench.target(i))) for i in bench.rendered)
+    return percent(bench.row("through Stable Diffusion's autoencoder", cases, right=True))
+
+
+def redrawn(bench):
+    scenes = [relit(bench.split.scenes[i.source], bench.split.scenes[i.target]) for i in bench.rendered]
+    cases = list(zip(bench.rendered, bench.renders(scenes), scenes, strict=True))
+    bench.row("other lamps, noise and rotation", [case[:2] for case in cases], right=True)
+    bench.row("the same, and several habits", bench.after(several, cases), right=True)
+    bench.row(VALID, [(i, image) for _, i, image, _ in bench.other_renders(right=True)], right=True)
+    adds = [Case(bench.split, i) for i in bench.instructions if i.operation == "add"]
+    cut_out = ((c, ndimage.gaussian_filter(c.new.astype(float), 0.5)[..., None]) for c in adds)
+    cases = ((c.instruction, from_array(c.source + (c.target - c.source) * opacity)) for c, opacity in cut_out)
+    bench.row("added without a shadow", cases, right=True)
+
+
+def wrong_edits(bench):
+    """Each as rendered, after one habit in turn, and after several. A few also go through the autoencoder."""
+    outputs = bench.other_renders(right=False)
+    outputs += [("no edit", i, bench.split.image(i.source), bench.split.scenes[i.source]) for i in bench.rendered]
+    in_turn, accepted = cycle(HABITS.values()), []
+    for kind in sorted({case[0] for case in outputs}):
+        cases = [case[1:] for case in outputs if case[0] == kind]
+        ways = (lambda image, rng: Output(image), lambda image, rng: next(in_turn)(image, rng), several)
+        accepted += bench.row(kind, (case for way in ways for case in bench.after(way, cases)), right=False)
+    cases = ((i, bench.through_autoencoder(scene.id, image)) for _, i, image, scene in outputs[::12])
+    accepted += bench.row("a twelfth of them, through the autoencoder", cases, right=False)
 
     encoder = StageTwoMap(torch.device("cpu"))
-    gallery = dataset_features(encoder, split, split.scene_ids)
-    targets = np.array([split.scene_ids.index(instruction.target) for _, instruction, _ in outputs])
-    hits = ranks(np.concatenate([encoder([image]) for _, _, image in outputs]), gallery, targets) == 1
-    results = defaultdict(list)
-    for (kind, instruction, image), hit in zip(outputs, hits, strict=True):
-        scene = split.scenes[instruction.source]
-        readings = (inspector.read(each, scene.camera) for each in (split.image(scene.id), image))
-        result = judge(scene, instruction.program, *readings).success, hit
-        for name in [kind] if kind == VALID else [kind, "all wrong edits"]:
-            results[name].append(result)
-    print(f"\n{'':26}{'n':>5}{'accepted':>10}{'r1':>7}")
-    for kind, rows in sorted(results.items()):
-        print(f"{kind:26}{len(rows):5}{percent([r[0] for r in rows]):10}{percent([r[1] for r in rows]):7}")
-    return percent([accepted for accepted, _ in results["all wrong edits"]])
+    gallery = dataset_features(encoder, bench.split, bench.split.scene_ids)
+    targets = np.array([bench.split.scene_ids.index(case[1].target) for case in outputs])
+    hits = ranks(np.concatenate([encoder([case[2]]) for case in outputs]), gallery, targets) == 1
+    print(f"  in all, {percent(accepted)}% of {len(accepted)}; as rendered, r1 accepts {percent(hits)}% of {len(hits)}")
+    return percent(accepted)
+
+
+def damaged(bench, kinds):
+    """Every other one is also put through several habits."""
+    cases, rates = [Case(bench.split, instruction) for instruction in bench.split.instructions], {}
+
+    def outputs(name, damage):
+        made = ((case, damage(case, random_for(case.instruction.id, name))) for case in cases)
+        made = ((case, from_array(pixels)) for case, pixels in made if pixels is not None)
+        for number, (case, image) in zip(range(len(bench.instructions)), made, strict=False):
+            output = several(image, random_for(case.instruction.id, name, "habits")) if number % 2 else Output(image)
+            whole = all(np.array(output.window) * [-1, -1, 1, 1] >= [0, 0, 1, 1])  # or the damage could be cut off
+            objects_whole = name != "a caption" and not share_cut(output.window, case.scenes)
+            yield case.instruction, output.image if whole or objects_whole else image
+
+    for name, damage in kinds.items():
+        rates[name] = percent(bench.row(name, outputs(name, damage), right=False))
+    return rates
 
 
 def official(inspector, scenes_file, images):
-    right = objects = extra = 0
+    """The share of objects that are found in their place with all attributes right."""
+    right = []
     for scene in read_scenes(scenes_file):
-        image = Image.open(images / scene.image_filename).convert("RGB")
-        reading = inspector.read(image, fit_camera(scene))
-        right, objects = right + read_right(reading, scene.objects), objects + len(scene.objects)
-        extra += max(0, len(reading.sightings) - len(scene.objects))
-    print(f"\nofficial images: {100 * right / objects:.1f}% of {objects} objects read right; {extra} too many seen")
-    return round(100 * right / objects, 1)
+        [sightings] = inspector.read([read_image(images / scene.image_filename)], [fit_camera(scene)])
+        for thing in scene.objects:
+            near = [seen for seen in sightings if math.dist(seen.ground, thing.position[:2]) <= MAX_DRIFT]
+            right.append(any(seen.values == tuple(thing.attributes.values()) for seen in near))
+    print(f"  in official CLEVR images, {percent(right)}% of {len(right)} objects are read right")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--clevr", type=Path, nargs=2, required=True)
-    parser.add_argument("--scenes", type=int, default=30)
-    parser.add_argument("--renders", type=Path, help="keep the wrong edits here, for the next run")
-    parser.add_argument("--weights", type=Path, default=SHIPPED)
+    parser.add_argument("--renders", type=Path, required=True)
+    parser.add_argument("--clevr", type=Path, nargs=2)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--scenes", type=int, default=80, help="of test, for habits and damage")
+    parser.add_argument("--rendered-scenes", type=int, default=60, help="of test, for what needs further renders")
+    parser.add_argument("--weights", type=Path, help="a folder of networks to use in place of the shipped ones")
+    parser.add_argument("--mistakes", type=Path, help="keep each wrongly judged output here")
     parser.add_argument("--record", action="store_true")
     arguments = parser.parse_args()
-    inspector, test = Inspector(arguments.weights), Split(arguments.data, "test")
-    rates = {"weights_sha256": sha256(arguments.weights)}
-    splits = [(test, 300), (Split(arguments.data, "large"), 90)]
-    rates["true_targets"] = {s.name: true_targets(inspector, s, s.instructions[:count]) for s, count in splits}
-    with tempfile.TemporaryDirectory() as scratch:
-        instructions = test.instructions[: 3 * arguments.scenes]
-        rates["wrong_edits"] = wrong_edits(inspector, test, instructions, arguments.renders or Path(scratch))
-    rates["official_objects"] = official(inspector, *arguments.clevr)
+    if arguments.record and ({*arguments.parts} != {*PARTS} or arguments.weights):
+        parser.error("--record needs all the parts, and the shipped weights")
+
+    bench = Bench(arguments)
+    measures = [true_targets, habits, autoencoder, redrawn, wrong_edits]
+    measures += [lambda bench: damaged(bench, BOTCHES), lambda bench: damaged(bench, HELD_OUT)]
+    print(f"{'':44}{'n':>5}{'%':>7}   the commonest faults")
+    rates = {}
+    for part, measure in zip(PARTS, measures, strict=True):
+        if part in arguments.parts:
+            print(part, flush=True)
+            rates[part] = measure(bench)
+    if arguments.clevr:
+        official(bench.judge.inspector, *arguments.clevr)
     if arguments.record:
-        SHIPPED.with_name("error_rates.json").write_text(json.dumps(rates, indent=2) + "\n")
+        record = ErrorRates(
+            version=VERSION,
+            weights_sha256=bench.judge.weights_sha256,
+            true_targets=rates["targets"],
+            worst_habit=min(*rates["habits"].values(), rates["autoencoder"]),
+            wrong_edits=rates["wrong"],
+            worst_botch=max(rates["botches"].values()),
+            worst_held_out=max(rates["held-out"].values()),
+        )
+        write(ERROR_RATES, json.dumps(record.model_dump(), indent=2) + "\n")
 
 
 if __name__ == "__main__":

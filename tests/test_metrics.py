@@ -12,7 +12,6 @@ from pytorch_fid import inception as pytorch_fid
 
 import cimnli
 from cimnli.datasets.vocabulary import CONCEPTS
-from cimnli.eval.inspector.network import Sighting
 from cimnli.eval.metrics import inception, recall
 from cimnli.eval.metrics.clip import captions, direction_similarity
 from cimnli.eval.metrics.frechet import frechet_distance
@@ -22,6 +21,7 @@ from cimnli.eval.summary import estimates
 from cimnli.generation.planning import sample_family
 from cimnli.generation.streams import Streams
 from cimnli.jobs.files import sha256
+from cimnli.judge.inspector import Sighting
 
 rngs = st.integers(0, 10**6).map(np.random.default_rng)
 

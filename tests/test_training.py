@@ -19,9 +19,9 @@ from cimnli.datasets.manifest import (
     read_checksums,
     read_manifest,
 )
-from cimnli.eval.inspector import training as inspector_training
-from cimnli.eval.inspector.network import Inspector, inspector_network
 from cimnli.jobs.files import sha256
+from cimnli.judge.inspector import Inspector, inspector_network
+from cimnli.judge.training import inspector as inspector_training
 from cimnli.learning import loop
 from cimnli.learning.framing import framed_boxes, framed_image, unframed_boxes
 from cimnli.learning.request import TrainingRequest
@@ -220,6 +220,19 @@ def test_the_inspector_trains_within_its_minutes_on_sources_targets_and_crowds(t
     assert inspector.network.state_dict().keys() == inspector_network().state_dict().keys()
     with pytest.raises(CimnliError, match="does not hold the weights of neurosim"):
         NeuroSIM(path)
+
+
+def test_the_artifact_detector_trains_and_a_judge_takes_it(training_data, tmp_path):
+    cimnli.train("artifact-detector", training_data, tmp_path, minutes=0.01)
+    own, shipped = (cimnli.Judge(training_data, "val", weights=weights) for weights in (tmp_path, None))
+    assert own.weights_sha256[0] == shipped.weights_sha256[0] and own.weights_sha256[1] != shipped.weights_sha256[1]
+    assert not own(["val_000000_0"], [own.split.image("val_000000")])[0].success
+
+
+def test_an_empty_training_record_gets_a_message(training_data, tmp_path):
+    (tmp_path / "training.json").touch()
+    with pytest.raises(CimnliError, match=r"training\.json is empty or damaged"):
+        cimnli.train("inspector", training_data, tmp_path)
 
 
 @pytest.mark.parametrize("size", [(480, 320), (640, 640), (160, 120)])

@@ -1,24 +1,26 @@
-"""The verdict's logic on perfect readings, then the shipped inspector on real renders."""
+"""The verdict's logic, on perfect readings of flat pictures."""
 
-import json
 from functools import partial
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from cimnli.datasets.clevr import read_scenes
 from cimnli.datasets.programs import Chain, Edit
 from cimnli.datasets.scenes import Stage
 from cimnli.datasets.vocabulary import ATTRIBUTES, CONCEPTS, RELATIONS
-from cimnli.eval.inspector.network import SHIPPED, Inspector, Reading, Sighting
-from cimnli.eval.inspector.verdict import judge
 from cimnli.generation import rig
 from cimnli.generation.layout import standing
-from cimnli.generation.official import fit_camera
 from cimnli.generation.planning import photograph
 from cimnli.generation.raycast import cast_mask
-from cimnli.jobs.files import sha256
+from cimnli.judge.alignment import Alignment
+from cimnli.judge.comparison import compare
+from cimnli.judge.faults import FaultKind
+from cimnli.judge.inspector import Sighting
+from cimnli.judge.reading import Reading
+from cimnli.judge.registration import WHOLE
+from cimnli.judge.sources import Source
+from cimnli.judge.tone import Tone
 
 STAGE = Stage(camera=rig.CAMERA, lights={}, seed=0)
 scene_of = partial(photograph, "scene", STAGE, size=(320, 240))
@@ -29,21 +31,27 @@ def thing(name, right, behind):
     return standing(0, dict(zip(ATTRIBUTES, name.split(), strict=True)), x, y, 0)
 
 
-def reading(solids, floor=120, blind_to=None):
-    """Flat colours on a flat floor, read without error."""
-    colours = np.array([(floor,) * 3, *(solid.look.rgb for solid in solids)], np.uint8)
-    return Reading(
-        colours[cast_mask(solids, rig.CAMERA, (320, 240))],
-        [
-            Sighting(
-                {c: float(c in o.attributes.values()) for c in CONCEPTS},
-                np.array(o.position[:2]),
-                np.array(o.box, float),
-            )
-            for o in scene_of(solids).objects
-            if o.solid != blind_to
-        ],
-    )
+def picture(solids):
+    colours = np.array([(120,) * 3, *(solid.look.rgb for solid in solids)], np.uint8)
+    return Image.fromarray(colours[cast_mask(solids, rig.CAMERA, (320, 240))])
+
+
+def sightings(solids, blind_to):
+    things = [thing for thing in scene_of(solids).objects if thing.solid != blind_to]
+    chances = [{concept: float(concept in thing.attributes.values()) for concept in CONCEPTS} for thing in things]
+    return [Sighting(c, np.array(t.position[:2]), np.array(t.box, float)) for c, t in zip(chances, things, strict=True)]
+
+
+def judge(edit, output, blind_to=None, marked=None):
+    """`marked` is the box in which the artifact detector finds something."""
+    mask = Image.fromarray(cast_mask(SOURCE, rig.CAMERA, (320, 240)).astype(np.uint8))
+    artifacts = np.full((60, 80), -10, np.float32)
+    if marked:
+        left, top, right, bottom = np.array(marked) // 4
+        artifacts[top:bottom, left:right] = 10
+    seen = sightings(output, blind_to), sightings(SOURCE, blind_to)
+    reading = Reading(picture(output), Alignment(WHOLE, 4 / 3, 4 / 3), Tone(0, 0, 0, 0, 1), *seen, artifacts)
+    return compare(edit.program(), Source(scene_of(SOURCE), picture(SOURCE), mask), reading)
 
 
 CUBE, BALL, CAN = (
@@ -112,58 +120,34 @@ NEW, CYAN = "small yellow metal cube", thing("small cyan metal cube", -2, 0)
     ],
 )
 def test_each_kind_of_output_gets_its_verdict(edit, output, made, kept, reason):
-    verdict = judge(scene_of(SOURCE), edit.program(), reading(SOURCE), reading(output))
+    verdict = judge(edit, output)
     assert (verdict.edit_made, verdict.rest_kept) == (made, kept)
     assert verdict.reason.startswith(reason) and bool(verdict.reason) != verdict.success
+    assert (verdict.score == 1) == verdict.success and (verdict.score == 0 or output != SOURCE)
 
 
-@pytest.mark.parametrize(("floor", "kept"), [(128, True), (160, False)])
-def test_the_background_may_shift_a_little(floor, kept):
-    assert judge(scene_of(SOURCE), REMOVE.program(), reading(SOURCE), reading([BALL, CAN], floor)).rest_kept == kept
+@pytest.mark.parametrize(
+    ("edit", "output", "marked", "kind", "objects"),
+    [
+        (REMOVE, [BALL, CAN], scene_of(SOURCE).objects[0].box, FaultKind.LEFT_TRACE, (0,)),
+        (CHANGE, [CYAN, BALL, CAN], scene_of(SOURCE).objects[0].box, FaultKind.BADLY_DRAWN, (0,)),
+        (REMOVE, [BALL, CAN], scene_of(SOURCE).objects[1].box, FaultKind.MARKED_OTHER, (1,)),
+        (REMOVE, [BALL, CAN], (10, 200, 80, 220), FaultKind.MARKED_FLOOR, ()),
+    ],
+)
+def test_a_mark_is_held_against_what_it_lies_on(edit, output, marked, kind, objects):
+    verdict = judge(edit, output, marked=marked)
+    assert (verdict.faults[0].kind, verdict.faults[0].objects) == (kind, objects)
+    assert verdict.edit_made != verdict.rest_kept == (objects == (0,)) and 0 < verdict.score < 1
 
 
-@pytest.mark.parametrize(("paint", "kept"), [((20, 20, 20), False), ((160, 90, 90), False), ((95, 95, 95), True)])
-def test_a_removal_may_leave_a_shadow_but_no_patch(paint, kept):
-    scene, output = scene_of(SOURCE), reading([BALL, CAN])
-    left, top, right, bottom = scene.objects[0].box
-    output.pixels[top:bottom, left:right] = paint
-    assert judge(scene, REMOVE.program(), reading(SOURCE), output).reason == (
-        "" if kept else "left a mark on the floor"
-    )
+def test_the_score_falls_with_each_further_fault():
+    moved = thing("small green rubber cylinder", 2, -2)
+    outputs = [[CYAN, BALL, CAN], [CYAN, BALL, moved], [CYAN, BALL, moved, thing(NEW, 0, -2)], []]
+    scores = [judge(CHANGE, output).score for output in outputs]
+    assert 1 == scores[0] > scores[1] > scores[2] > scores[3] == 0
 
 
 def test_an_object_that_the_inspector_cannot_see_is_judged_by_its_pixels():
-    def success(output, blind_to):
-        readings = reading(SOURCE, blind_to=blind_to), reading(output, blind_to=blind_to)
-        return judge(scene_of(SOURCE), REMOVE.program(), *readings).success
-
-    assert success([BALL, CAN], blind_to=CAN) and success([BALL, CAN], blind_to=CUBE)
-    assert not success([BALL], blind_to=CAN) and not success(SOURCE, blind_to=CUBE)
-
-
-def test_the_shipped_inspector_accepts_a_target_for_its_own_instruction_only(split):
-    inspector = Inspector()
-    for instruction in split.instructions:
-        scene = split.scenes[instruction.source]
-        family = [name for name in split.scene_ids if name.startswith(scene.id)]
-        readings = {name: inspector.read(split.image(name), scene.camera) for name in family}
-        accepted = [
-            name for name in family if judge(scene, instruction.program, readings[scene.id], readings[name]).success
-        ]
-        assert accepted == [instruction.target]
-
-
-def test_the_shipped_inspector_reads_official_images(clevr):
-    inspector, right = Inspector(), []
-    for scene in read_scenes(clevr / "scenes.json")[:20]:
-        image = Image.open(clevr / "images" / scene.image_filename).convert("RGB")
-        sightings = inspector.read(image, fit_camera(scene)).sightings
-        for true in scene.objects:
-            nearest = min(sightings, key=lambda seen: np.linalg.norm(seen.ground - true.position[:2]))
-            right.append(nearest.values == tuple(true.attributes.values()))
-    assert np.mean(right) >= 0.95
-
-
-def test_the_published_error_rates_are_of_the_shipped_weights():
-    assert json.loads(SHIPPED.with_name("error_rates.json").read_text())["weights_sha256"] == sha256(SHIPPED)
-    assert SHIPPED.stat().st_size < 8e6
+    assert judge(REMOVE, [BALL, CAN], blind_to=CAN).success and judge(REMOVE, [BALL, CAN], blind_to=CUBE).success
+    assert not judge(REMOVE, [BALL], blind_to=CAN).success and not judge(REMOVE, SOURCE, blind_to=CUBE).success

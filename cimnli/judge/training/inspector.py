@@ -17,7 +17,7 @@ from cimnli.datasets.split import Split
 from cimnli.datasets.vocabulary import CONCEPTS, SPANS
 from cimnli.datasets.weak import WeakExample
 from cimnli.errors import CimnliError
-from cimnli.eval.inspector.network import FOOT_UNIT, NAME, inspector_network
+from cimnli.judge.inspector import FOOT_UNIT, NAME, inspector_network
 from cimnli.learning.augmentation import LABELS, PASTED, training_window
 from cimnli.learning.backbones import to_image
 from cimnli.learning.detector import IMAGE_SIZE, STRIDE

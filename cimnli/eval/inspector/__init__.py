@@ -1,1 +1,0 @@
-"""The inspector: a supervised detector, and the verdict that it reaches on an edit."""

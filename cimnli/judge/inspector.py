@@ -1,0 +1,80 @@
+"""The inspector: it finds each object in an image, with its attributes and its place on the ground."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from scipy.special import softmax
+
+from cimnli.datasets.camera import Camera, Floats
+from cimnli.datasets.scenes import Size, Vector
+from cimnli.datasets.vocabulary import CONCEPTS, SPANS
+from cimnli.learning.backbones import to_tensor
+from cimnli.learning.detector import IMAGE_SIZE, MAX_OBJECTS, Detector
+from cimnli.learning.framing import framed_image, unframed_boxes
+from cimnli.learning.weights import load_weights
+
+NAME = "inspector"
+SHIPPED = Path(__file__).parent / f"{NAME}.safetensors"
+WIDTHS = (24, 48, 72, 112)
+FOOT_UNIT = 16  # pixels, in the network's output
+_READING_VERSION = 2  # of the cached readings: raise it whenever the framing or the counting of votes changes
+_OUTPUTS = 4 + len(CONCEPTS) + 2  # for each object, with its box
+
+
+def inspector_network() -> Detector:
+    """Its extras: a logit for each concept, then the way from the box's centre to the point beneath the object."""
+    return Detector(WIDTHS, extras=_OUTPUTS - 4)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    chances: dict[str, float]  # of each concept, among its attribute's values
+    ground: Floats  # x and y in the world
+    box: Floats  # left, top, right, bottom
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        return tuple(max(CONCEPTS[span], key=self.chances.__getitem__) for span in SPANS.values())
+
+
+class Inspector:
+    def __init__(self, weights: Path = SHIPPED, device: torch.device | None = None) -> None:
+        self.device = device or torch.device("cpu")
+        self.network = inspector_network()
+        self.card = load_weights(weights, self.network, NAME)
+        self.network.eval().to(self.device).to(memory_format=torch.channels_last)
+
+    @property
+    def name(self) -> str:
+        return f"{NAME}{_READING_VERSION}-{self.card['weights_sha256'][:16]}"
+
+    def __call__(self, images: Sequence[Image.Image]) -> NDArray[np.float32]:
+        """What the network finds in each, as one row of fixed length, so that it can be cached."""
+        rows = np.full((len(images), MAX_OBJECTS, _OUTPUTS), np.nan, np.float32)
+        pixels = to_tensor([framed_image(image) for image in images], IMAGE_SIZE, self.device)
+        for row, found in zip(rows, self.network.detect(pixels), strict=True):
+            row[: len(found.boxes)] = torch.cat([found.boxes, found.extras], 1).cpu().numpy()
+        return rows.reshape(len(images), -1)
+
+    def read(self, images: Sequence[Image.Image], cameras: Sequence[Vector]) -> list[list[Sighting]]:
+        """`cameras` are those of the images' scenes."""
+        found = zip(self(images), cameras, images, strict=True)
+        return [sightings_of(row, camera, image.size) for row, camera, image in found]
+
+
+def sightings_of(row: NDArray[np.floating], camera: Vector, size: Size) -> list[Sighting]:
+    """From the inspector's row for an image of this size."""
+    outputs = np.asarray(row, float).reshape(-1, _OUTPUTS)
+    boxes, extras = np.split(outputs[~np.isnan(outputs[:, 0])], [4], axis=1)
+    chances = np.concatenate([softmax(extras[:, span], axis=1) for span in SPANS.values()], 1)
+    feet = (boxes[:, :2] + boxes[:, 2:]) / 2 + FOOT_UNIT * extras[:, -2:]
+    grounds = Camera(camera, IMAGE_SIZE).ground_points(*feet.T)
+    return [
+        Sighting(dict(zip(CONCEPTS, beliefs, strict=True)), ground, box)
+        for beliefs, ground, box in zip(chances.tolist(), grounds, unframed_boxes(boxes, size), strict=True)
+    ]

@@ -1,0 +1,143 @@
+"""`cimnli.Judge`: align, read, compare."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+
+from cimnli.datasets.images import as_image
+from cimnli.datasets.manifest import DEFAULT_FOLDER
+from cimnli.datasets.records import Instruction
+from cimnli.datasets.split import Split
+from cimnli.errors import CimnliError
+from cimnli.jobs.pools import map_in_threads
+from cimnli.judge import artifacts, inspector
+from cimnli.judge.comparison import compare
+from cimnli.judge.inspector import Sighting
+from cimnli.judge.reading import Reading
+from cimnli.judge.sources import Aligned, Source, Sources
+from cimnli.judge.tone import Tone
+from cimnli.judge.verdict import Verdict
+from cimnli.learning.device import choose_device
+
+VERSION = 2  # raise it whenever a verdict could change
+CHUNK = 32  # outputs that go through the stages together, which bounds memory
+
+Rewards = tuple[list[float], dict[str, Any]]  # trainers expect a dict of details beside the scores
+
+
+class Judge:
+    """Says whether outputs are the edits that a split's instructions ask for. See docs/judge.md."""
+
+    def __init__(
+        self,
+        data: str | Path = DEFAULT_FOLDER,
+        split: str = "test",
+        *,
+        device: str | torch.device | None = None,
+        weights: str | Path | None = None,
+    ) -> None:
+        """`weights` is a folder of networks that `cimnli train` wrote, to use in place of the shipped ones."""
+        self.split = Split(data, split.lower())
+        self.split.require_images(targets=False)
+        self.sources = Sources(self.split)
+        where = choose_device(None if device is None else str(device))
+        inspector_file, artifacts_file = _weights_files(weights)
+        self.inspector = inspector.Inspector(inspector_file, where)
+        self.artifact_detector = artifacts.ArtifactDetector(artifacts_file, where)
+        self._batch = CHUNK if where.type == "cuda" else 4  # a processor is quickest with what fits its cache
+        self._instructions = {instruction.id: instruction for instruction in self.split.instructions}
+        self._in_sources: dict[str, list[Sighting]] = {}
+
+    @property
+    def weights_sha256(self) -> list[str]:
+        return [network.card["weights_sha256"] for network in (self.inspector, self.artifact_detector)]
+
+    def __call__(self, ids: Sequence[str], images: Any) -> list[Verdict]:
+        """A verdict for each instruction's id and its output, which may have any size.
+
+        `images` are PIL images or arrays, or one tensor [N, 3, H, W] from 0 to 1.
+        """
+        if isinstance(ids, str) or not hasattr(images, "__len__"):
+            raise CimnliError("The judge takes a list of ids and a list of images, as in: judge([id], [image])")
+        if len(ids) != len(images):
+            raise CimnliError(f"There are {len(ids)} ids for {len(images)} images. Give one id for each image.")
+        instructions = [self.instruction(example_id) for example_id in ids]
+
+        def align(index: int) -> Aligned:
+            source = self.sources[instructions[index].source]
+            return source.align(as_image(images[index], under=source.original))
+
+        verdicts = []
+        for start in range(0, len(ids), CHUNK):
+            aligned = list(map_in_threads(align, range(len(ids))[start : start + CHUNK]))
+            verdicts += self.of_aligned(instructions[start : start + CHUNK], aligned)
+        return verdicts
+
+    def reward(self, images: Any, prompts: Any, metadata: Sequence[Mapping[str, Any]]) -> Rewards:
+        """Each output's score, as Flow-GRPO and DiffusionNFT ask for it. `metadata` has each instruction's `id`."""
+        if not all(isinstance(entry, Mapping) and "id" in entry for entry in metadata):
+            raise CimnliError('Each example\'s metadata needs its instruction\'s id, as in {"id": "train_000012_1"}.')
+        return [verdict.score for verdict in self([entry["id"] for entry in metadata], images)], {}
+
+    def edit_reward(
+        self, ref_images: Any, images: Any, prompts: Any, metadatas: Sequence[Mapping[str, Any]]
+    ) -> Rewards:
+        """The same, as Edit-R1 asks for it. The judge has the sources already."""
+        return self.reward(images, prompts, metadatas)
+
+    def instruction(self, example_id: str) -> Instruction:
+        if example_id not in self._instructions:
+            example = self.split.instructions[0].id
+            raise CimnliError(f"{self.split.folder} has no instruction {example_id!r}. Its ids are like {example}.")
+        return self._instructions[example_id]
+
+    def of_aligned(self, instructions: Sequence[Instruction], outputs: Sequence[Aligned]) -> list[Verdict]:
+        """For at most CHUNK outputs that `Source.align` has been through."""
+        sources = [self.sources[instruction.source] for instruction in instructions]
+        readable = [k for k, output in enumerate(outputs) if not output.alignment.fault]
+        readings = dict(
+            zip(readable, self._read([sources[k] for k in readable], [outputs[k] for k in readable]), strict=True)
+        )
+
+        def verdict(k: int) -> Verdict:
+            alignment = outputs[k].alignment
+            if alignment.fault:
+                return Verdict.unjudged(alignment.fault, alignment)
+            return compare(instructions[k].program, sources[k], readings[k])
+
+        return list(map_in_threads(verdict, range(len(outputs))))
+
+    def _read(self, sources: Sequence[Source], outputs: Sequence[Aligned]) -> list[Reading]:
+        def correct(k: int) -> tuple[Image.Image, Tone]:
+            correction = sources[k].fit_tone(outputs[k])
+            return correction.corrected(), correction.tone
+
+        toned = list(map_in_threads(correct, range(len(outputs))))
+        readings = []
+        for start in range(0, len(outputs), self._batch):
+            batch = slice(start, start + self._batch)
+            images = [image for image, _ in toned[batch]]
+            sightings = self.inspector.read(images, [source.scene.camera for source in sources[batch]])
+            logits = self.artifact_detector(sources[batch], images)
+            for k, (seen, cells) in enumerate(zip(sightings, logits, strict=True), start):
+                image, tone = toned[k]
+                readings.append(Reading(image, outputs[k].alignment, tone, seen, self._in_source(sources[k]), cells))
+        return readings
+
+    def _in_source(self, source: Source) -> list[Sighting]:
+        if source.scene.id not in self._in_sources:
+            [self._in_sources[source.scene.id]] = self.inspector.read([source.image], [source.scene.camera])
+        return self._in_sources[source.scene.id]
+
+
+def _weights_files(folder: str | Path | None) -> list[Path]:
+    shipped = [inspector.SHIPPED, artifacts.SHIPPED]
+    if folder is None:
+        return shipped
+    own = [Path(folder, path.name) for path in shipped]
+    if not any(path.is_file() for path in own):
+        raise CimnliError(f"{folder} has neither {own[0].name} nor {own[1].name}. Give the --out of `cimnli train`.")
+    return [mine if mine.is_file() else theirs for mine, theirs in zip(own, shipped, strict=True)]

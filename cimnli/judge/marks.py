@@ -1,0 +1,64 @@
+"""Whose artifacts they are: the edit's, another object's, or the floor's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from cimnli.judge.boxes import region
+from cimnli.judge.edits import Attempt
+from cimnli.judge.reading import Reading
+from cimnli.judge.sources import Source
+from cimnli.learning.detector import STRIDE
+
+THRESHOLD = 1.0  # the artifact detector's logit from which a cell is marked
+_EDIT_MARGIN = 5  # pixels around the edited object's boxes that belong to the edit
+_OWNERS_SHARE = 0.3  # of a mark, or of what it lies on: a smaller part is the mark spilling over
+_FLOOR, _EDIT = 0, -1  # beside these, k + 1 is the source's object k
+
+
+@dataclass(frozen=True)
+class Marks:
+    edit: float  # the share of the edit's place that is marked
+    floor: float  # likewise
+    objects: Sequence[int]  # the other objects that are marked
+
+
+def find_marks(source: Source, output: Reading, attempt: Attempt) -> Marks:
+    height, width = output.artifacts.shape
+
+    def by_cell(pixels: NDArray[np.generic]) -> NDArray[np.generic]:
+        return pixels[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE][:height, :width]
+
+    owners = by_cell(_owners(source, attempt))
+    # Not at the seam where the source fills in for what the output lacks.
+    judged = ndimage.binary_erosion(by_cell(source.shown(output.alignment)), border_value=1)
+    marks, count = ndimage.label(judged & (output.artifacts > THRESHOLD))
+    shares: dict[int, float] = {}
+    for number in range(1, count + 1):
+        mark = marks == number
+        found, cells = np.unique(owners[mark], return_counts=True)
+        for owner, part in zip(found.tolist(), cells.tolist(), strict=True):
+            share = part / np.count_nonzero(owners == owner)
+            if part == cells.max() or max(part / cells.sum(), share) >= _OWNERS_SHARE:
+                shares[owner] = shares.get(owner, 0) + share
+    return Marks(shares.get(_EDIT, 0), shares.get(_FLOOR, 0), sorted(owner - 1 for owner in shares if owner > 0))
+
+
+def _owners(source: Source, attempt: Attempt) -> NDArray[np.int16]:
+    """[H, W]. An object owns its outline too, and the edit owns whatever it covers."""
+    labels = source.labels.astype(np.int16)
+    owners = np.where(labels > 0, labels, ndimage.maximum_filter(labels, 5))
+    boxes = [] if attempt.subject is None else [source.boxes[attempt.subject]]
+    for box in [*boxes, attempt.drawn.box] if attempt.drawn else boxes:
+        around = region(box, _EDIT_MARGIN)
+        owners[around][labels[around] == 0] = _EDIT
+    if attempt.subject is not None:
+        owners[labels == attempt.subject + 1] = _EDIT
+    if attempt.drawn:
+        box = attempt.drawn.box
+        behind = [index + 1 for index, other in enumerate(source.boxes) if other[3] < box[3]]
+        owners[region(box)][np.isin(labels[region(box)], behind)] = _EDIT
+    return owners

@@ -1,0 +1,63 @@
+"""A source image, with all that is worked out once to hold outputs against it."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from cimnli.datasets.scenes import Scene
+from cimnli.datasets.split import Split
+from cimnli.judge.alignment import Alignment, align
+from cimnli.judge.registration import Registration
+from cimnli.judge.sharpness import sharpness
+from cimnli.judge.tone import ToneCorrection
+from cimnli.learning.detector import IMAGE_SIZE
+
+_KEPT = 64  # sources, the latest first
+
+
+@dataclass(frozen=True)
+class Aligned:
+    alignment: Alignment
+    frame: Image.Image  # the output in the source's frame and at its size, but in its own tone
+
+
+class Source:
+    """`image`, `labels` and `boxes` are at the judged size: the networks' width, in the dataset's own shape."""
+
+    def __init__(self, scene: Scene, original: Image.Image, mask: Image.Image) -> None:
+        self.scene = scene
+        self.original = original
+        scale = IMAGE_SIZE[0] / original.width
+        size = (IMAGE_SIZE[0], round(original.height * scale))
+        self.image = original.resize(size, Image.Resampling.BICUBIC)
+        self.labels = np.asarray(mask.resize(size, Image.Resampling.NEAREST))  # 0 on the floor, k + 1 on object k
+        self.boxes = np.array([thing.box for thing in scene.objects]) * scale  # [N, 4]
+        self.sharpness = sharpness(self.image, self.boxes)
+        self._registration = Registration(original, mask)
+
+    def align(self, output: Image.Image) -> Aligned:
+        alignment = align(output, self._registration)
+        return Aligned(alignment, alignment.frame(output, self.original))
+
+    def fit_tone(self, output: Aligned) -> ToneCorrection:
+        frame = output.frame.resize(self.image.size, Image.Resampling.BICUBIC)
+        return ToneCorrection(self.image, frame, self.labels, self.shown(output.alignment))
+
+    def shown(self, alignment: Alignment) -> NDArray[np.bool_]:
+        """[H, W]: the pixels of the aligned frame that come from the output."""
+        shown = Image.fromarray(alignment.shown(self.original.size))
+        return np.asarray(shown.resize(self.image.size, Image.Resampling.NEAREST))
+
+
+class Sources:
+    """A split's, by scene id."""
+
+    def __init__(self, split: Split) -> None:
+        scenes = split.scenes
+        self._source = lru_cache(_KEPT)(lambda name: Source(scenes[name], split.image(name), split.mask(name)))
+
+    def __getitem__(self, scene_id: str) -> Source:
+        return self._source(scene_id)

@@ -1,0 +1,1 @@
+"""How the judge's two networks are trained. Judging needs none of this."""

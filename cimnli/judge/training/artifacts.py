@@ -1,0 +1,136 @@
+"""`cimnli train artifact-detector`: random damage on true renders, with the damaged cells as labels."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from PIL import Image
+from scipy import ndimage
+from torch import Tensor
+
+from cimnli.datasets.split import Split
+from cimnli.errors import CimnliError
+from cimnli.judge import inspector
+from cimnli.judge.artifacts import NAME, ArtifactNetwork, pooled
+from cimnli.judge.training.damage import damaged
+from cimnli.judge.training.harmless import degraded, restyled
+from cimnli.judge.training.pictures import Family, gather_families
+from cimnli.judge.training.windows import Array, Mask, Picture, Rng, Window, cut_window, occluded
+from cimnli.learning.detector import STRIDE
+from cimnli.learning.device import choose_device, mixed_precision
+from cimnli.learning.loop import descend, fit
+from cimnli.learning.request import TrainingRequest
+from cimnli.learning.weights import load_tensors, save_weights
+from cimnli.learning.workspace import plan_stages, workspace
+
+BUDGETS = {NAME: (12000, 1.0)}
+_SPLITS = ("train", "crowded")
+_BATCH = 32
+_DAMAGED_SHARE = 0.55
+_OCCLUDED_SHARE = 0.2
+SOUND, DAMAGED, UNSURE = 0, 1, -1  # a cell's label
+# A cell's mean difference, in levels of 255, from which damage can be seen. The floor is smooth, and hides less.
+_VISIBLE_ON_FLOOR, _VISIBLE_ON_OBJECTS = 3.5, 6
+_FEWEST_CELLS = 4
+
+
+def train(request: TrainingRequest) -> Path:
+    """Renders the pictures that the dataset lacks, trains, and returns the weights file."""
+    if (request.train_size, request.weights, request.config) != (None, None, None) or request.options:
+        raise CimnliError("The artifact detector has one recipe. Drop --train-size, --weights, --config and --option.")
+    splits = [Split(request.data, name) for name in _SPLITS]
+    device = choose_device(request.device)
+    stage = plan_stages(request.out, BUDGETS, request.minutes, request.seed)[NAME]
+    origin = {"seed": splits[0].manifest.seed, **{split.name: split.fingerprint for split in splits}}
+    card = {"model": NAME, "data": origin, "seed": request.seed, "minutes": request.minutes, "steps": stage.steps}
+
+    with workspace(request.out, card):
+        families = gather_families(splits, request.out / "redrawn", device)
+        stage.reseed("weights")
+        network = _from_inspector().to(device).to(memory_format=torch.channels_last)
+        optimizer = torch.optim.AdamW(network.parameters(), 3e-3, weight_decay=0.05)
+
+        def step(progress: float) -> dict[str, Tensor]:
+            rng = np.random.default_rng(int(torch.randint(2**31, ())))
+            examples = [training_example(families, rng) for _ in range(_BATCH)]
+            parts = (torch.from_numpy(np.stack(part)).to(device) for part in zip(*examples, strict=True))
+            sources, masks, outputs, labels = parts
+            with mixed_precision(device):
+                logits = network(sources.permute(0, 3, 1, 2) / 255, masks, outputs.permute(0, 3, 1, 2) / 255)
+            losses = _losses(logits.float(), labels)
+            descend(optimizer, losses["cells"] + losses["sound"] + losses["damaged"])
+            return losses
+
+        spent = fit(stage, network, [optimizer], step)
+        save_weights(path := request.out / f"{NAME}.safetensors", network, card | spent | {"device": device.type})
+    return path
+
+
+def training_example(families: Sequence[Family], rng: Rng) -> tuple[NDArray[Any], ...]:
+    """A window of a source [HEIGHT, WIDTH, 3], of its mask and of an output, and each cell's label."""
+
+    def any_window() -> Window:
+        return cut_window(*_pair(families[rng.integers(len(families))], rng), rng)
+
+    sound = restyled(any_window(), rng)
+    if rng.random() < _OCCLUDED_SHARE:
+        sound = occluded(sound, any_window(), rng)
+    window = damaged(sound, rng) if rng.random() < _DAMAGED_SHARE else sound
+    final, shown = degraded(window, rng)
+    return final.before, final.old_labels, final.after.astype(np.float32), _labels(sound, window, shown)
+
+
+def _pair(family: Family, rng: Rng) -> tuple[Picture, Picture]:
+    """Mostly one edit apart, in either direction."""
+    source, draw = family.rendered[0], rng.random()
+    kind = family.relit if draw < 0.3 else family.autoencoded if draw < 0.45 and family.autoencoded else family.rendered
+    other = kind[rng.integers(len(kind))]
+    if rng.random() < 0.2:
+        source = family.rendered[rng.integers(len(family.rendered))]
+    return (other, source) if kind is not family.autoencoded and rng.random() < 0.4 else (source, other)
+
+
+def _labels(sound: Window, window: Window, shown: Mask) -> NDArray[np.int8]:
+    """Cells beside damage are unsure, and so are those where it is too faint to see."""
+
+    def by_cell(values: Array | Mask) -> Array:
+        return np.asarray(Image.fromarray(values.astype(np.float32)).reduce(STRIDE))
+
+    def distance(a: Array, b: Array) -> Array:
+        return np.maximum.reduce([*np.abs(a - b).transpose(2, 0, 1)])  # as max(2), but several times as quick
+
+    difference = by_cell(distance(window.after, sound.after))
+    judged = by_cell(shown) == 1
+    visible = judged & (difference > np.where(by_cell(sound.labels > 0) > 0, _VISIBLE_ON_OBJECTS, _VISIBLE_ON_FLOOR))
+    if sound.added.any():  # where the source merely shows through, an added object only lacks its shadow
+        visible &= by_cell(sound.added | (distance(window.after, sound.before) > _VISIBLE_ON_OBJECTS)) > 0
+    labels = np.where(ndimage.maximum_filter(difference > 1, 5) | ~judged, UNSURE, SOUND).astype(np.int8)
+    labels[visible & (visible.sum() >= _FEWEST_CELLS)] = DAMAGED
+    return labels
+
+
+def _losses(logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
+    """Both are [B, h, w]. A verdict turns on a picture's worst cell, so each window's worst has a loss of its own."""
+    sound, broken = labels == SOUND, labels == DAMAGED
+    missed = (F.softplus(-logits) * broken).sum((1, 2)) / broken.sum((1, 2)).clamp(min=1)
+    cells = missed.mean() + 5 * (F.softplus(logits) * sound).mean()
+    worst_sound, worst_broken = (pooled(logits).masked_fill(~part, -30).amax((1, 2)) for part in (sound, broken))
+    return {
+        "cells": cells,
+        "sound": F.softplus(worst_sound).mean(),
+        "damaged": (F.softplus(-worst_broken) * broken.any((1, 2))).mean(),
+    }
+
+
+def _from_inspector() -> ArtifactNetwork:
+    """It starts from the inspector's layers, which already know what objects look like."""
+    network, (known, _) = ArtifactNetwork(), load_tensors(inspector.SHIPPED)
+    state = network.state_dict()
+    first = "fine.0.0.weight"  # [24, 16, 3, 3] here; the inspector's first three inputs are the output's colours too
+    state[first][:, :3] = known[first][:, :3]
+    network.load_state_dict(state | {name: known[name] for name in state if known[name].shape == state[name].shape})
+    return network
