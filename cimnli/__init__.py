@@ -19,12 +19,17 @@ _HOMES = {
     "train": "api",
     "Rewritten": "baselines.rewriting",
     "open_run": "eval.runs",
+    "Judge": "judge.judging",
     "compare": "eval.comparison",
     "tables": "leaderboards.tables",
     "leaderboard": "leaderboards.board",
     "reproduce": "reproduction.running",
     "study": "eval.study.server",
+    "Metric": "eval.metrics.context",
+    "Scores": "eval.metrics.context",
+    "ModelCard": "models",
     "Refusal": "models",
+    "FatalError": "models",
     "CimnliError": "errors",
 }
 __all__ = list(_HOMES)

@@ -1,18 +1,19 @@
 """The public functions that join several parts of the package."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
-from cimnli.datasets.images import read_image
+from cimnli.datasets.images import as_image, read_image
 from cimnli.datasets.manifest import DEFAULT_FOLDER, MANIFEST
 from cimnli.datasets.split import Split
-from cimnli.errors import CimnliError, unknown_name
+from cimnli.errors import CimnliError
 from cimnli.learning.request import TrainingRequest
-from cimnli.models import BatchEditor, Explainer, Refusal, Trace, registered
+from cimnli.models import BatchEditor, Explainer, Reply, Trace, registered
 
 if TYPE_CHECKING:
     from cimnli.eval.runs import Run
@@ -26,57 +27,34 @@ def evaluate(
     predictions: str | Path | None = None,
     weights: str | Path | None = None,
     options: Mapping[str, Any] | None = None,
-    data: str | Path | None = None,
-    split: str = "test",
-    out: str | Path | None = None,
-    metrics: str | Sequence[str] | None = None,
-    limit: int | None = None,
-    wording: str = "original",
-    device: str | None = None,
-    seed: int = 0,
-    name: str | None = None,
-    version: str | None = None,
-    train_size: int | None = None,
-    supervision: str | None = None,
-    scheduler: str | None = None,
-    inception_weights: str | Path | None = None,
+    metrics: Any = None,
+    **settings: Any,
 ) -> "Run":
-    """Scores a model, or a folder of predictions, and returns the run. See docs/evaluating.md.
+    """Scores a model, or a folder or a zip of predictions, and returns the run. See docs/evaluating.md.
 
-    `model` is a registered name, "package.module:name", "file.py:name", "diffusers:REPO", or the model
-    itself. The predictions of a model in memory are reused only if `version` vouches that it is unchanged.
+    `model` is a registered name, "package.module:name", "file.py:name", "diffusers:REPO", "openai:MODEL",
+    "gemini:MODEL", or the model itself. The predictions of a model in memory are reused only if `version`
+    vouches that it is unchanged. `metrics` are names, or functions of your own.
+
+    The settings are data, split, limit, ids, samples, wording, prompt, seed, name, version, train_size, supervision,
+    out, device, workers, scheduler and inception_weights.
     """
     from cimnli.eval.harness import run_evaluation
     from cimnli.eval.loading import ModelSpec
-    from cimnli.eval.runs import SUPERVISIONS
     from cimnli.eval.scoring import choose_metrics
+    from cimnli.eval.settings import Settings
 
     if (model is None) == (predictions is None):
         raise CimnliError("Give either --model or --predictions, as in: evaluate --model neurosim")
+    checked = Settings.checked(**settings)
     if isinstance(model, str):
-        model = ModelSpec.parse(model, weights, device, dict(options or {}))
+        model = ModelSpec.parse(model, weights, checked.device, dict(options or {}))
     elif weights is not None or options:
         raise CimnliError("--weights and --option are for a model given by name. Leave them out.")
-    inception = inception_file(inception_weights)
-    if supervision is not None and supervision.lower() not in SUPERVISIONS:
-        raise unknown_name("supervision", supervision, SUPERVISIONS)
+    inception_file(checked.inception_weights)
     chosen = choose_metrics(metrics)
-    return run_evaluation(
-        model if predictions is None else Path(predictions),
-        Split(_default_dataset() if data is None else data, split.lower()),
-        out=None if out is None else Path(out),
-        metrics=chosen,
-        limit=limit,
-        wording=wording.lower(),
-        device=device,
-        seed=seed,
-        name=name,
-        version=version,
-        train_size=train_size,
-        supervision=supervision and supervision.lower(),
-        scheduler=scheduler,
-        inception_weights=inception,
-    )
+    split = Split(checked.data or _default_dataset(), checked.split)
+    return run_evaluation(model if predictions is None else Path(predictions), split, chosen, checked)
 
 
 def edit(
@@ -89,25 +67,27 @@ def edit(
     device: str | None = None,
 ) -> Trace:
     """Edits one image, or raises `Refusal`. The trace of a model that doesn't explain itself holds only the image."""
+    from cimnli.eval.asking import awaited, results_of
     from cimnli.eval.loading import ModelSpec, load_model
+    from cimnli.eval.seeding import callers_randomness_kept
 
     spec = ModelSpec.parse(model, weights, device, dict(options or {}))
     if spec.model == "oracle":
         raise CimnliError("The oracle needs a dataset's targets, so it can't edit an image. Choose another --model.")
     source = read_image(image)
     editor = load_model(spec)[0]
-    if isinstance(editor, Explainer):
-        return editor.explain(source, instruction)
     if not (callable(editor) or isinstance(editor, BatchEditor)):
         raise CimnliError(f"{model} is not an editor. Choose another --model.")
-    result = (
-        editor.edit_batch([source], [instruction], [0])[0]
-        if isinstance(editor, BatchEditor)
-        else editor(source, instruction)
-    )
-    if isinstance(result, Refusal):
+    with callers_randomness_kept():
+        if isinstance(editor, Explainer):
+            result = awaited(editor.explain(source, instruction))
+        else:
+            [result] = results_of(editor, [source], [instruction], [0])
+    result = result.output if isinstance(result, Reply) else result
+    if isinstance(result, Exception):
         raise result
-    return Trace(result, (), [], [])
+    trace = result if isinstance(result, Trace) else Trace(result, (), [], [])
+    return replace(trace, image=as_image(trace.image, under=source))
 
 
 def train(

@@ -21,6 +21,27 @@ settings.load_profile("seeded")
 CLEVR = Path(__file__).parents[2] / "shared" / "clevr"
 TINY = {"size": "64x48", "splits": "test", "seed": 3}
 
+EDITOR = """
+import os
+from pathlib import Path
+from PIL import ImageOps
+from helper import BITS
+
+def edit(image, text, shift=0):
+    log = Path(__file__).with_name("calls.log")
+    with log.open("a") as file:
+        file.write(text + "\\n")
+    if len(log.read_text().splitlines()) == int(os.environ.get("DIE_AT", 0)):
+        os._exit(9)
+    return ImageOps.posterize(image, BITS + shift)
+
+class FromWeights:
+    def __init__(self, weights, device):
+        self.bits = int(Path(weights).read_text())
+    def __call__(self, image, text):
+        return edit(image, text, self.bits - BITS)
+"""
+
 families = st.builds(
     lambda seed: sample_family(Streams(seed, "unseen", seed), (3, 8), (320, 240), questions=True), st.integers(0, 10**6)
 )
@@ -114,6 +135,25 @@ def tiny_pipeline(tmp_path_factory):
         requires_safety_checker=False,
     ).save_pretrained(folder)
     return folder
+
+
+@pytest.fixture
+def evaluate(tiny, tmp_path):
+    return lambda model, **options: cimnli.evaluate(
+        model, **{"data": tiny, "out": tmp_path / "run", "metrics": "l1"} | options
+    )
+
+
+@pytest.fixture
+def editor(tmp_path, monkeypatch):
+    """A user's model in a file, and a function that counts its calls so far."""
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/mine.py").write_text(EDITOR)
+    (tmp_path / "code/helper.py").write_text("BITS = 4")
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    yield f"{tmp_path}/code/mine.py", lambda: len((tmp_path / "code/calls.log").read_text().splitlines())
+    for name in ("helper", "mine"):
+        sys.modules.pop(name, None)
 
 
 def changed(before, after):

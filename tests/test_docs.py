@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from PIL import Image
 
 import cimnli
 from cimnli.cli import main
@@ -17,7 +18,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "leaderboards/README.md"]
 PROGRAMS = {"cimnli": main.run_cimnli, "generate-dataset": main.run_generate_dataset, "evaluate": main.run_evaluate}
 # These train, serve, or need files from elsewhere. Each has tests of its own.
-NOT_QUICK = r"cimnli train|--weights models|--splits train|reproduce(?!.*--dry-run)|reproduction/|ip2p|diffusers:|clevr"
+NOT_QUICK = r"cimnli train|--weights models|--splits train|reproduce(?!.*--dry-run)|reproduction/|ip2p|clevr"
+NOT_QUICK += r"|diffusers:|openai:|gemini:"
 
 
 def blocks(page, language):
@@ -105,7 +107,7 @@ def test_editing(here, capsys):
 def test_evaluating_then_tables(here, capsys):
     Path("my-edits").mkdir()
     for target in Path("data/small/test/images").glob("test_*_?.png"):
-        shutil.copy(target, "my-edits")
+        Image.open(target).save(Path("my-edits", target.name).with_suffix(".bmp"))
     follow("docs/evaluating.md")
     assert "mh" in capsys.readouterr().out.rpartition("report.html")[2]  # what `compare` prints
     follow("docs/tables.md")

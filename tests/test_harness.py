@@ -1,56 +1,14 @@
 import json
-import subprocess
-import sys
-from pathlib import Path
+import random
 
 import numpy as np
 import pytest
 import torch
 from conftest import contents
-from PIL import ImageOps
+from PIL import Image
 
 import cimnli
 from cimnli import CimnliError, Refusal
-
-EDITOR = """
-import os
-from pathlib import Path
-from PIL import ImageOps
-from helper import BITS
-
-def edit(image, text, shift=0):
-    log = Path(__file__).with_name("calls.log")
-    with log.open("a") as file:
-        file.write(text + "\\n")
-    if len(log.read_text().splitlines()) == int(os.environ.get("DIE_AT", 0)):
-        os._exit(9)
-    return ImageOps.posterize(image, BITS + shift)
-
-class FromWeights:
-    def __init__(self, weights, device):
-        self.bits = int(Path(weights).read_text())
-    def __call__(self, image, text):
-        return edit(image, text, self.bits - BITS)
-"""
-
-
-@pytest.fixture
-def evaluate(tiny, tmp_path):
-    return lambda model, **options: cimnli.evaluate(
-        model, **{"data": tiny, "out": tmp_path / "run", "metrics": "l1"} | options
-    )
-
-
-@pytest.fixture
-def editor(tmp_path, monkeypatch):
-    """A user's model in a file, and a function that counts its calls so far."""
-    (tmp_path / "code").mkdir()
-    (tmp_path / "code/mine.py").write_text(EDITOR)
-    (tmp_path / "code/helper.py").write_text("BITS = 4")
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    yield f"{tmp_path}/code/mine.py", lambda: len((tmp_path / "code/calls.log").read_text().splitlines())
-    for name in ("helper", "mine"):
-        sys.modules.pop(name, None)
 
 
 def test_oracle_and_copy_bound_the_metrics(data, tmp_path):
@@ -103,7 +61,7 @@ def test_failures_are_listed_misses_and_only_errors_are_tried_again(evaluate, ti
         "refused: =too hard",
         "raised: MemoryError: out of memory",
         "black image",
-        "raised: TypeError: the model returned a str, not a PIL image",
+        "raised: CimnliError: There is no image a path. Check the path.",
         "",
     ]
     assert (run.value("r1"), run.record.failures) == (50, 4)
@@ -133,80 +91,118 @@ def test_batches_get_a_seed_for_each_example_and_one_error_spoils_no_other(evalu
     assert len(set(models[0].seeds.values())) == 9
 
 
-def test_a_killed_run_continues_and_a_new_metric_needs_no_predictions(evaluate, editor, tiny, tmp_path, monkeypatch):
-    file, calls = editor
-    script = f"import cimnli; cimnli.evaluate('{file}:edit', data='{tiny}', out='{tmp_path}/run', metrics='l1')"
-    with monkeypatch.context() as patch:
-        patch.setenv("DIE_AT", "10")
-        assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 9
+@pytest.mark.parametrize("workers", [1, 3])
+def test_a_model_that_keeps_raising_stops_the_run_and_what_is_done_is_kept(evaluate, tmp_path, workers):
+    calls, broken = [], True
+
+    def model(image, text):
+        calls.append(text)
+        if broken and len(calls) > 4:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return image
+
+    with pytest.raises(CimnliError, match=r"5 examples in a row.*CUDA out of memory"):
+        evaluate(model, version="1", workers=workers)
     with pytest.raises(CimnliError, match="unfinished"):
         cimnli.open_run(tmp_path / "run")
-    l1 = evaluate(f"{file}:edit").value("l1")
-    assert calls() == 37
-    again = evaluate(f"{file}:edit", metrics="r1")
-    assert calls() == 37 and again.value("l1") == l1 and again.value("r1") is not None
+    made, broken = len(calls), False
+    assert made < 9 + 3 * workers
+    assert evaluate(model, version="1").record.failures == 0 and len(calls) - made == 36 - 4
 
 
-@pytest.mark.parametrize("change", ["option", "code", "helper", "weights", "data", "wording"])
-def test_nothing_is_reused_once_something_has_changed(evaluate, editor, training_data, tmp_path, change):
-    file, calls = editor
-    (weights := tmp_path / "bits.txt").write_text("4")
-    model, options = (f"{file}:FromWeights", {"weights": weights}) if change == "weights" else (f"{file}:edit", {})
-    evaluate(model, limit=2, **options)
-    evaluate(model, limit=2, **options)
-    first = contents(tmp_path / "run")
-    assert calls() == 2
+def test_a_model_that_raises_on_all_of_a_few_examples_gets_no_score(evaluate):
+    with pytest.raises(CimnliError, match="ZeroDivisionError"):
+        evaluate(lambda image, text: 1 / 0, limit=2)
 
-    if change in ("code", "helper"):
-        with Path(file).with_stem("mine" if change == "code" else change).open("a") as source:
-            source.write("\nBITS = 2")
-    weights.write_text("2")
-    others = {
-        "option": {"options": {"shift": 1}},
-        "data": {"data": training_data, "split": "val"},
-        "wording": {"wording": "direct"},
-    }
-    evaluate(model, limit=2, **options | others.get(change, {}))
-    assert calls() == 4
-    assert (contents(tmp_path / "run/predictions") != contents(tmp_path / "run/superseded/1/predictions")) == (
-        change != "wording"
-    )
-    assert contents(tmp_path / "run/superseded/1") == first
+
+def test_missing_images_are_counted_wherever_the_score_appears(evaluate, tiny, tmp_path):
+    bad = cimnli.Split(tiny, "test").instructions[1].text
+    run = evaluate(lambda image, text: 1 / 0 if text == bad else image, limit=4, train_size=0, metrics="r1")
+    assert run.value("no_image") == 25 and run.record.failure_kinds == {"raised": 1}
+    assert "1 gave no image" in (run.folder / "report.html").read_text()
+    assert "1 " in cimnli.tables(run.folder, tmp_path / "tables")["table2"]["note"][0]
+    compared = cimnli.compare(run.folder, evaluate("copy", out=tmp_path / "copy", metrics="r1").folder)
+    assert compared.query("metric == 'no_image' and slice == 'all'")["difference"].tolist() == [25]
+
+
+def test_a_failed_batch_costs_at_most_that_batch(evaluate, tiny):
+    bad, calls = cimnli.Split(tiny, "test").instructions[6].text, []
+
+    class Batched:
+        def edit_batch(self, images, texts, seeds):
+            calls.extend(texts)
+            return [1 / 0 if text == bad else image for image, text in zip(images, texts, strict=True)]
+
+    class Yielding:
+        def edit_batch(self, images, texts, seeds):
+            for image, text in zip(images, texts, strict=True):
+                calls.append(text)
+                yield 1 / 0 if text == bad else image
+
+    for model, wasted in ((Batched(), 8), (Yielding(), 1)):
+        calls.clear()
+        assert evaluate(model).record.failures == 1 and len(calls) == 36 + wasted
 
 
 @pytest.mark.parametrize(
-    "code",
+    "draw", [random.random, np.random.rand, lambda: torch.rand(()).item()], ids=["Python", "NumPy", "torch"]
+)
+def test_the_seed_reaches_a_plain_function_and_leaves_the_callers_generator_alone(evaluate, draw):
+    def drawn(**options):
+        numbers = []
+        evaluate(lambda image, text: numbers.append(draw()) or image, limit=3, **options)
+        return numbers
+
+    first, after_first = drawn(), draw()
+    assert first == drawn() != drawn(seed=1) and len(set(first)) == 3
+    drawn()
+    assert draw() != after_first
+
+
+def test_a_card_is_read_as_people_write_it(evaluate):
+    def model(image, text):
+        return image
+
+    model.card = {"Supervision": "Weak", "train size": "5400", "mine": [1]}
+    record = evaluate(model, limit=1).record.model
+    assert (record.supervision, record.train_size, record.card.details) == ("weak", 5400, {"mine": [1]})
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
     [
-        "p = SimpleNamespace(parts={'unet': [torch.load(os.environ['CKPT'])]})\nlevel = lambda: p.parts['unet'][0]",
-        "level = (lambda held: lambda: held)(torch.load(os.environ['CKPT']))",
-        "level = lambda: torch.load('checkpoints/last.pt')",
+        ({"card": {"supervision": "some"}}, "supervision"),
+        ({"card": {"train_size": -1}}, "train_size"),
+        ({"card": "mine"}, "Make it a dict"),
+        *(({"batch_size": size}, "batch_size") for size in (0, -2, None, 2.5, "many")),
     ],
 )
-def test_retrained_weights_are_noticed_wherever_the_model_keeps_them(evaluate, tmp_path, monkeypatch, code):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("CKPT", "checkpoints/last.pt")
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    for folder in ("checkpoints", "plain_folder", "json"):  # none has an __init__.py, and one is named like an import
-        (tmp_path / folder).mkdir()
-    (tmp_path / "plain_folder/part.py").write_text("from types import SimpleNamespace")
-    (tmp_path / "held.py").write_text(
-        f"import json, os, torch\nfrom plain_folder.part import SimpleNamespace\n{code}\n"
-        "def edit(image, text):\n    return image.point([int(level())] * 768)"
-    )
-    identities = []
-    for level in (120.0, 250.0):
-        torch.save(torch.tensor(level), "checkpoints/last.pt")
-        runs = [evaluate("held.py:edit", limit=1) for _ in range(2)]
-        identities.append({run.record.model.identity for run in runs})
-        assert (runs[1].value("l1") > 0.3) == (level == 250)
-    assert [len(each) for each in identities] == [1, 1]
+def test_a_bad_card_or_batch_size_is_refused_in_one_line(evaluate, members, message):
+    model = type("Model", (), members | {"edit_batch": lambda self, images, texts, seeds: images})()
+    with pytest.raises(CimnliError, match=message) as refused:
+        evaluate(model)
+    assert "\n" not in str(refused.value)
 
 
-def test_a_model_in_memory_is_never_taken_for_the_last_one(evaluate):
-    def made(bits):
-        return lambda image, text: ImageOps.posterize(image, bits)
+@pytest.mark.parametrize(
+    "damage", [lambda old: b"", lambda old: old[:200], lambda old: old[:128].ljust(len(old), b"\0")]
+)
+def test_a_damaged_feature_cache_is_computed_again(evaluate, tmp_path, monkeypatch, tiny, damage):
+    monkeypatch.setenv("CIMNLI_CACHE", str(tmp_path / "cache"))
+    assert evaluate("oracle", metrics="r1", limit=2).value("r1") == 100
+    [cache] = (tmp_path / "cache").rglob("*.npy")
+    cache.write_bytes(damage(cache.read_bytes()))
+    assert evaluate("oracle", metrics="r1", limit=2, out=tmp_path / "again").value("r1") == 100
 
-    assert evaluate(made(1), limit=2).value("l1") > 5 * evaluate(made(8), limit=2).value("l1")
+
+def test_the_record_says_how_the_predictions_arrived_and_how_recall_was_counted(evaluate):
+    run = evaluate(lambda image, text: image.resize((200, 150)), metrics="r1", limit=2)
+    record = json.loads((run.folder / "run.json").read_text())
+    assert (record["predictions"]["formats"], record["predictions"]["sizes"]) == ({"PNG": 2}, {"200x150": 2})
+    assert "5%" in record["predictions"]["alignment"]
+    recall = record["metrics"]["r1"]["settings"]
+    assert recall["gallery_size"] == 48 and "ties count against" in recall["ties"]
+    assert {Image.open(path).size for path in (run.folder / "predictions").iterdir()} == {(200, 150)}
 
 
 def test_a_module_beside_the_caller_and_an_entry_point(evaluate, editor, tmp_path, monkeypatch):
@@ -265,7 +261,7 @@ def test_compare_is_paired_and_refuses_other_data(evaluate, data, tmp_path):
     with pytest.raises(CimnliError, match="different data"):
         cimnli.compare(a, evaluate("copy", data=data).folder)
     record = json.loads((b / "run.json").read_text())
-    (b / "run.json").write_text(json.dumps(record | {"metrics": {"version": 0}}))
+    (b / "run.json").write_text(json.dumps(record | {"metrics": {"l1": {"version": 0}}}))
     with pytest.raises(CimnliError, match="different versions"):
         cimnli.compare(a, b)
 
@@ -277,6 +273,13 @@ def test_compare_is_paired_and_refuses_other_data(evaluate, data, tmp_path):
         ("copy", {"metrics": "r1,sucess"}, "did you mean success"),
         ("copy", {"split": "large"}, "no split 'large', only test"),
         ("copy", {"limit": 0}, "--limit"),
+        ("copy", {"train_size": -5}, "--train-size can't be -5"),
+        ("copy", {"supervision": "week"}, "did you mean weak"),
+        ("copy", {"samples": 0}, "--samples"),
+        ("copy", {"workers": 10**6}, "--workers"),
+        ("copy", {"prompt": "Edit this."}, "where the instruction goes"),
+        ("copy", {"device": "cuda:7"}, "cuda"),
+        ("copy", {"limt": 3}, "did you mean limit"),
         ("copy", {"weights": "x"}, "takes no weights"),
         ("neurosim", {"weights": __file__}, "not a cimnli weights file"),
         ("absent.py:edit", {}, "no file absent.py"),

@@ -34,8 +34,9 @@ def test_the_published_page_and_tables_follow_from_the_published_runs(board):
     """If this fails, run `cimnli leaderboard`."""
     shutil.rmtree(board / "tables")
     cimnli.leaderboard(board)
+    machines_own = (".png", ".cimnli-tables.json")  # the ledger holds the plots' hashes
     made, committed = (
-        {path.relative_to(folder): path.suffix == ".png" or path.read_text() for path in folder.rglob("*.*")}
+        {path.relative_to(folder): path.name.endswith(machines_own) or path.read_text() for path in folder.rglob("*.*")}
         for folder in (board, PUBLISHED)
     )
     assert made == committed
@@ -74,6 +75,22 @@ def test_a_refused_submission_changes_nothing(board, tmp_path, name, changes, me
     with pytest.raises(CimnliError, match=message):
         cimnli.leaderboard(board, [submission(tmp_path, name, 1, **changes)])
     assert sorted(board.rglob("*")) == before
+
+
+def test_a_run_that_is_mostly_missing_is_not_taken(board, split, data, tmp_path):
+    (tmp_path / "edits").mkdir()
+    split.image("test_000000").save(tmp_path / "edits/test_000000_0.png")
+    options = {"data": data, "out": tmp_path / "run", "metrics": "success", "train_size": 0}
+    run = cimnli.evaluate(predictions=tmp_path / "edits", **options)
+    with pytest.raises(CimnliError, match="mostly missing: 11 of"):
+        cimnli.leaderboard(board, [run.folder])
+
+
+def test_another_run_of_the_same_name_replaces_nothing(board, tmp_path):
+    before = cimnli.leaderboard(board, [submission(tmp_path, "mine", 10)]).read_text()
+    with pytest.raises(CimnliError, match="other figures"):
+        cimnli.leaderboard(board, [submission(tmp_path, "mine", 20)])
+    assert cimnli.leaderboard(board).read_text() == before
 
 
 def test_one_model_may_stand_at_two_training_sizes(board, tmp_path):

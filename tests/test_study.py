@@ -2,6 +2,7 @@ import json
 import math
 from io import BytesIO
 from urllib.error import HTTPError
+from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
 import pandas as pd
@@ -11,7 +12,7 @@ from playwright.sync_api import expect
 
 import cimnli
 from cimnli import CimnliError
-from cimnli.eval.study.design import Contender, Design, Item, Sheet
+from cimnli.eval.study.design import Contender, Design, Item, Sheet, read_design, read_sheets
 from cimnli.eval.study.tally import fleiss_kappa, table6
 
 NAMES = ("zq-perfect", "=zq-idle")
@@ -38,6 +39,14 @@ def start(page, address, name):
     expect(page.locator("#progress")).to_contain_text("of 10 answers")
 
 
+def loaded(page):
+    page.wait_for_function("[...document.images].every(image => image.naturalWidth === 320)")
+
+
+def saved(folder):
+    return {key: yes for sheet in read_sheets(folder) for key, yes in sheet.answers.items()}
+
+
 def rate(page, split, answers):
     """By keyboard, as one who sees that an attempt is the source unchanged. Returns the examples met."""
     met = []
@@ -46,9 +55,12 @@ def rate(page, split, answers):
         [instruction] = [i for i in split.instructions if i.text == page.inner_text("#text")]
         address = page.locator("figure:has(.current) img").evaluate("image => image.src")
         unchanged = Image.open(BytesIO(urlopen(address).read())).tobytes() == split.image(instruction.source).tobytes()
+        loaded(page)
         page.keyboard.press("n" if unchanged and "edit made" in page.inner_text(".current") else "Y")
         expect(page.locator("#progress")).not_to_have_text(before)
         met.append(instruction.id)
+        if page.is_visible("#onward"):
+            page.keyboard.press("ArrowRight")
     return met
 
 
@@ -67,7 +79,7 @@ def test_two_people_rate_by_keyboard_and_one_comes_back_after_a_restart(runs, da
         assert "zq" not in sent and "oracle" not in sent
     assert "1 unfinished raters" in (tmp_path / "table6.csv").read_text()
     page.keyboard.press("y")
-    expect(page.locator("#problem")).to_contain_text("not saved")
+    expect(page.locator("#problem")).to_contain_text("answer was not")
 
     with cimnli.study(out=tmp_path) as address:
         start(page, address, " BO ")
@@ -75,7 +87,7 @@ def test_two_people_rate_by_keyboard_and_one_comes_back_after_a_restart(runs, da
         assert second + rate(page, split, 7) == first
         page.keyboard.press("ArrowLeft")
         expect(page.locator("#progress")).to_contain_text("Example 2 of 3")
-        page.wait_for_function("[...document.images].every(image => image.naturalWidth === 320)")
+        loaded(page)
         table = pd.read_csv(tmp_path / "table6.csv")
     figures = table[["model", "human_q1", "human_q2", "raters", "kappa", "inspector_agrees"]].to_numpy().tolist()
     assert figures == [[NAMES[0], 1, 1, 2, 1, 1], [f"'{NAMES[1]}", 0, 0.667, 2, 1, 1]] and not errors
@@ -113,6 +125,7 @@ def test_only_its_own_page_may_answer(runs, data, tmp_path):
     answer = {"rater": "ann", "item": 0, "place": 0, "question": 0, "yes": True}
     as_json = {"Content-Type": "application/json"}
     with cimnli.study(runs, tmp_path, data=data, examples=3) as address:
+        answer["study"] = read_design(tmp_path).name
         for changes, headers in [
             ({}, {"Content-Type": "text/plain"}),
             ({}, as_json | {"Host": "elsewhere.invalid"}),
@@ -141,5 +154,52 @@ def test_a_study_is_never_redrawn_and_a_wrong_one_is_refused(runs, data, tiny, t
         with pytest.raises(CimnliError, match=message):
             started(**options)
     assert not list(tmp_path.iterdir()) and started() == started()
-    with pytest.raises(CimnliError, match="other runs or examples"):
-        started(examples=3)
+    for options, message in [
+        ({"examples": 3}, "study of 2 examples"),
+        ({"examples": 3, "given": []}, "study of 2 examples"),
+        ({"given": runs[:1]}, "other runs or examples"),
+    ]:
+        with pytest.raises(CimnliError, match=message):
+            started(**options)
+
+
+def test_a_start_that_fails_fixes_no_design(runs, data, tmp_path):
+    with cimnli.study(runs, tmp_path / "first", data=data, examples=3) as address:
+        second = cimnli.study(runs, tmp_path / "second", data=data, examples=3, port=urlsplit(address).port)
+        with pytest.raises(CimnliError, match="another --port"), second:
+            pass
+    assert not (tmp_path / "second").exists()
+
+
+def test_no_answer_is_saved_against_an_example_that_the_rater_has_not_seen(runs, data, page, tmp_path):
+    """More keys than the example has questions, pressed during a stall; then a double click."""
+    with cimnli.study(runs, tmp_path, data=data, examples=3) as address:
+        start(page, address, "Ann")
+        loaded(page)
+        text, held = page.inner_text("#text"), []
+        page.route("**/answer", lambda route: held.append(route), times=1)
+        for key in "yyyyyyn":
+            page.keyboard.press(key)
+        while not held:
+            page.wait_for_timeout(10)
+        held[0].continue_()
+        page.evaluate("saving")
+        assert list(saved(tmp_path).values()).count(False) == 1  # the last key corrects the last answer
+        page.locator("#attempts button").last.dblclick()
+        page.evaluate("saving")
+        assert page.inner_text("#text") == text and page.is_visible("#onward")
+        [seen] = [item.id for item in read_design(tmp_path).items if item.text == text]
+        assert {key.partition("/")[0] for key in saved(tmp_path)} == {seen}
+
+
+def test_a_tab_left_open_cannot_write_into_the_next_study_and_the_table_is_never_stale(runs, data, page, tmp_path):
+    with cimnli.study(runs, tmp_path / "first", data=data, examples=3) as address:
+        start(page, address, "Ann")
+        loaded(page)
+        page.keyboard.press("y")
+        page.evaluate("saving")
+        assert "1 unfinished raters" in (tmp_path / "first/table6.csv").read_text()  # so a kill can't lose it
+    with cimnli.study(runs, tmp_path / "second", data=data, examples=3, port=urlsplit(address).port):
+        page.keyboard.press("y")
+        expect(page.locator("#problem")).to_contain_text("another study")
+    assert not saved(tmp_path / "second")

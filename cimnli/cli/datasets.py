@@ -77,8 +77,9 @@ def check(
 def export(
     data: Dataset = DEFAULT_FOLDER,
     out: Annotated[Path, Option(help="A folder for the exported files.")] = Path("export"),
-    format: Annotated[str | None, Option(help="parquet or clevr: by default both.")] = None,
-    splits: Annotated[str | None, Option(help="Only these, as in train,val.")] = None,
+    format: Annotated[str | None, Option(help="inputs, parquet or clevr: by default the last two.")] = None,
+    splits: Annotated[str | None, Option(help="Only these, as in train,val. Inputs are by default test's.")] = None,
+    size: Annotated[str | None, Option(help="Pad and enlarge the inputs to this, as in 1024x1024.")] = None,
 ) -> None:
-    """Write a dataset as Parquet for Hugging Face, and as CLEVR's JSON."""
-    print(f"Wrote {cimnli.export(data, out, format=format, splits=splits)}")
+    """Write the inputs for another tool, or the dataset as Parquet and as CLEVR's JSON."""
+    print(f"Wrote {cimnli.export(data, out, format=format, splits=splits, size=size)}")

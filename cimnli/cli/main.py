@@ -2,9 +2,11 @@
 
 import logging
 import sys
+import warnings
 from collections.abc import Callable
 
 import typer
+from PIL import Image
 
 from cimnli.cli import datasets, models, publishing, results
 from cimnli.errors import CimnliError
@@ -43,6 +45,7 @@ def _run(*commands: Callable[..., None]) -> None:
     )
     for command in commands:
         app.command()(command)
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # such an image is refused, in our own words
     logger = logging.getLogger("cimnli")
     logger.addHandler(logging.StreamHandler())
     logger.propagate = False

@@ -14,10 +14,10 @@ import cimnli
 from cimnli.datasets.images import SUFFIXES
 from cimnli.datasets.manifest import DEFAULT_FOLDER
 from cimnli.errors import CimnliError
-from cimnli.jobs.files import write
+from cimnli.jobs.outputs import replace_file, require_replaceable
 from cimnli.models import Refusal, Trace, registered_names
 
-Device = Annotated[str | None, Option(help="cpu or cuda: by default the GPU, if there is one.")]
+Device = Annotated[str | None, Option(help="cpu, cuda, cuda:N or mps: by default the GPU, if there is one.")]
 Weights = Annotated[str | None, Option(metavar="PATH", help="In place of the model's own.")]
 Options = Annotated[list[str] | None, Option("--option", metavar="KEY=VALUE", help="For the model. Repeat for more.")]
 
@@ -58,7 +58,7 @@ def train(
 
 
 def edit(
-    image: Annotated[Path, Argument(help="A PNG, JPEG or WebP file.")],
+    image: Annotated[Path, Argument(help="An image file.")],
     instruction: Annotated[str, Argument(help='As in "Remove the cube left of the red ball."')],
     model: Annotated[str, Option(help="Any editor that `evaluate` takes.")] = "neurosim-plus",
     out: Annotated[Path | None, Option(help="By default a new file here, named after the image.")] = None,
@@ -77,6 +77,7 @@ def edit(
             raise CimnliError(f"{flag} must end in one of {', '.join(SUFFIXES)}.")
         if path.exists() and image.exists() and path.samefile(image):
             raise CimnliError(f"{flag} would replace the source {image}. Choose another file.")
+        require_replaceable(path)
     if explain and explain.resolve() == out.resolve():
         raise CimnliError(f"--explain would replace the result {out}. Choose another file.")
     try:
@@ -95,7 +96,7 @@ def _save(image: Image.Image, path: Path) -> None:
     buffer = BytesIO()
     buffer.name = path.name  # from which Pillow takes the format
     image.convert("RGB").save(buffer, quality=95)
-    write(path, buffer.getvalue())
+    replace_file(path, buffer.getvalue())
 
 
 def _as_json(trace: Trace) -> dict[str, Any]:

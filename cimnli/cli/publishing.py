@@ -56,8 +56,8 @@ def study(
     ] = None,
     out: Annotated[Path, Option(help="The folder for the answers and table6.csv.")] = Path("study"),
     data: Annotated[Path, Option(help="The dataset that the runs are of.")] = DEFAULT_FOLDER,
-    examples: Annotated[int, Option(help="How many every rater gets.")] = 30,
-    seed: Annotated[int, Option(help="Decides which examples.")] = 0,
+    examples: Annotated[int | None, Option(help="How many every rater gets: by default 30.")] = None,
+    seed: Annotated[int | None, Option(help="Decides which examples: by default 0.")] = None,
     port: Annotated[int, Option(help="On 127.0.0.1.")] = 8317,
 ) -> None:
     """Serve the paper's human study of these runs, and write its table."""

@@ -8,33 +8,35 @@ from typer import Argument, Option
 import cimnli
 from cimnli.cli.datasets import Scheduler
 from cimnli.cli.models import Device, Options, Weights, parse_options
-from cimnli.jobs.files import write
+from cimnli.jobs.outputs import replace_file
 
 InceptionWeights = Annotated[Path | None, Option(help="pytorch-fid's weights file, if it can't be downloaded.")]
 
+_FORMS = "FILE.py:NAME, MODULE:NAME, diffusers:REPO, openai:MODEL or gemini:MODEL"
 _SLICES = ["all", "add", "remove", "change", "zh", "mh"]
 
 
 def evaluate(
-    model: Annotated[
-        str | None,
-        Option(help="A name such as neurosim, timgan or ip2p; FILE.py:NAME, MODULE:NAME or diffusers:REPO."),
-    ] = None,
-    predictions: Annotated[Path | None, Option(help="In place of a model: images named by instruction id.")] = None,
+    model: Annotated[str | None, Option(help=f"A name such as neurosim or timgan; or {_FORMS}.")] = None,
+    predictions: Annotated[Path | None, Option(help="Or else a folder or zip of images named by id.")] = None,
     weights: Weights = None,
     option: Options = None,
     data: Annotated[Path | None, Option(help="By default data/cim-nli, which is generated if need be.")] = None,
     split: Annotated[str, Option(help="test, large, hard, or another of the dataset's.")] = "test",
     out: Annotated[Path | None, Option(help="The run's folder: by default runs/MODEL-SPLIT.")] = None,
-    metrics: Annotated[str | None, Option(help="Only these, as in success,r1,fid.")] = None,
+    metrics: Annotated[str | None, Option(help="Only these, as in success,r1,mine.py:my_metric.")] = None,
     limit: Annotated[int | None, Option(help="Only the first so many instructions.")] = None,
+    ids: Annotated[Path | None, Option(metavar="FILE", help="Only the instructions whose ids it lists.")] = None,
+    samples: Annotated[int, Option(help="Outputs for each instruction.")] = 1,
+    prompt: Annotated[str | None, Option(help='A template, as in "Edit this photo. {instruction}".')] = None,
     wording: Annotated[str, Option(help="original, or direct: the same edits with the fewest hops.")] = "original",
     device: Device = None,
     seed: Annotated[int, Option(help="From which each example's own seed is derived.")] = 0,
     name: Annotated[str | None, Option(help="The model's name in reports and tables.")] = None,
-    model_version: Annotated[str | None, Option(help="Any text. Change it to have the model predict afresh.")] = None,
+    model_version: Annotated[str | None, Option(help="Any text. While it stays, so do the predictions.")] = None,
     train_size: Annotated[int | None, Option(help="The triplets that it was trained on, for the tables.")] = None,
     supervision: Annotated[str | None, Option(help="zero-shot, weak or supervised, for the leaderboard.")] = None,
+    workers: Annotated[int, Option(help="Calls at a time, for a model that waits on a network.")] = 1,
     scheduler: Scheduler = None,
     inception_weights: InceptionWeights = None,
 ) -> None:
@@ -49,6 +51,9 @@ def evaluate(
         out=out,
         metrics=metrics,
         limit=limit,
+        ids=ids,
+        samples=samples,
+        prompt=prompt,
         wording=wording,
         device=device,
         seed=seed,
@@ -56,15 +61,17 @@ def evaluate(
         version=model_version,
         train_size=train_size,
         supervision=supervision,
+        workers=workers,
         scheduler=scheduler,
         inception_weights=inception_weights,
     )
-    summary = run.summary
-    table = summary.pivot(index="metric", columns="slice", values="value")
-    table = table.loc[summary["metric"].unique(), [name for name in _SLICES if name in table]]
-    print(table.rename_axis(index=None, columns=None).to_string(na_rep="", float_format=_figure))
-    for row in summary[summary["note"] != ""].itertuples():
-        print(f"{row.metric}: {row.note}")
+    measured = run.summary.dropna(subset="value")
+    if len(measured):
+        table = measured.pivot(index="metric", columns="slice", values="value")
+        table = table.loc[measured["metric"].unique(), [name for name in _SLICES if name in table]]
+        print(table.rename_axis(index=None, columns=None).to_string(na_rep="", float_format=_figure))
+    for note, rows in run.summary[run.summary["note"] != ""].groupby("note", sort=False):
+        print(f"{', '.join(rows['metric'])}: {note}")
     print(f"Wrote {run.folder}; open {run.folder / 'report.html'}")
 
 
@@ -77,7 +84,7 @@ def compare(
     table = cimnli.compare(a, b)
     print(table[table["slice"].isin(_SLICES)].to_string(index=False, na_rep="", float_format=_figure))
     if out:
-        write(out, table.to_csv(index=False))
+        replace_file(out, table.to_csv(index=False).encode())
 
 
 def tables(
@@ -88,10 +95,15 @@ def tables(
 ) -> None:
     """Write the paper's tables and ours as CSV, Markdown and LaTeX, with measured rows above the paper's own."""
     made = cimnli.tables(runs or "runs", out, statistics=statistics, study=study)
-    for name in ("table2", "table3", "table4"):
-        shown = made[name].loc[:, :"data"].astype({"train_size": "string"}).fillna({"train_size": ""})
-        print(f"{out / name}.csv\n{shown.to_string(index=False, na_rep='')}\n")
-    print(f"Wrote these and {len(made) - 3} more tables in {out}")
+    ranked = made["success"].query("origin == 'measured'").sort_values("all", ascending=False, kind="stable")
+    # Without verdicts, as for retrievers, whichever of the paper's tables has figures stands in.
+    others = [made[name].query("origin == 'measured'") for name in ("table2", "table4")]
+    for table in [ranked] if ranked["all"].notna().any() else others:
+        figures = table.loc[:, "origin":"data"].iloc[:, 1:-1].dropna(how="all").dropna(how="all", axis=1).iloc[:, :4]
+        if len(figures):
+            shown = table.loc[figures.index, ["model", "train_size", *figures, "data", "note"]]
+            print(shown.astype({"train_size": "string"}).fillna({"train_size": ""}).to_string(index=False, na_rep=""))
+    print(f"Wrote {len(made)} tables in {out}")
 
 
 def _figure(value: float) -> str:

@@ -9,15 +9,16 @@ from cimnli.datasets.executor import Facts, ProgramError, execute
 from cimnli.datasets.programs import Edit, Program
 from cimnli.datasets.scenes import Scene, SceneObject
 from cimnli.datasets.vocabulary import ATTRIBUTE_OF
-from cimnli.eval.inspector.verdict import Verdict
 from cimnli.eval.predictions import Reasoning
+from cimnli.judge.faults import FaultKind
+from cimnli.judge.verdict import Verdict
 from cimnli.learning.detector import area, overlap, shared_area
 from cimnli.models import SeenObject
 
 STAGES = ("detection", "concepts", "parsing", "manipulation", "drawing")
 _SAME_OBJECT = 0.5  # IoU
 _BURIED = 0.7  # the share of the smaller box that an added object has in common with another
-_MISPLACED = ("added on the wrong side", "added where there is no room", "moved or removed instead of changing")
+_MISPLACED = (FaultKind.WRONG_SIDE, FaultKind.NO_ROOM, FaultKind.GONE_NOT_CHANGED)
 
 
 def failed_stage(scene: Scene, program: Program, reasoning: Reasoning, verdict: Verdict) -> str:
@@ -38,10 +39,8 @@ def failed_stage(scene: Scene, program: Program, reasoning: Reasoning, verdict: 
         and seen[subject] | edited != facts.attributes[subject] | edited
     ):
         return "concepts"
-    named = [
-        i for i, thing in enumerate(facts.attributes) if verdict.reason.endswith(f"the {' '.join(thing.values())}")
-    ]
-    imagined = len(reasoning.objects) > len(true_of) and verdict.reason.startswith("added an extra object")
+    named = verdict.faults[0].objects
+    imagined = len(reasoning.objects) > len(true_of) and verdict.faults[0].kind == FaultKind.EXTRA_OBJECT
     if imagined or any(i not in seen for i in named):
         return "detection"
     if verdict.edit_made and any(seen[i] != facts.attributes[i] for i in named):
@@ -71,7 +70,7 @@ def _matches(scene: Scene, reasoning: Reasoning) -> dict[int, int]:
 
 
 def _planned_well(scene: Scene, edit: Edit, subject: int, reasoning: Reasoning, verdict: Verdict) -> bool:
-    if verdict.reason.startswith((*_MISPLACED, "refused")):
+    if verdict.faults[0].kind in (*_MISPLACED, FaultKind.REFUSED):
         return False
     if reasoning.edited is None:  # the model doesn't say
         return True

@@ -1,32 +1,91 @@
 """The examples of one evaluation."""
 
+import re
 from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel
 
 from cimnli.datasets.records import Instruction
 from cimnli.datasets.split import Split
-from cimnli.errors import CimnliError, unknown_name
+from cimnli.errors import CimnliError
+from cimnli.eval.settings import PLACEHOLDER, Settings
 
-WORDINGS = ("original", "direct")
+_MAX_IDS_BYTES = 50 * 10**6
+_LIKE_AN_ID = re.compile(r"[a-z]_\d|\d_\d|^\W*\d+\W*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Example:
     instruction: Instruction
     text: str  # as the model gets it
+    sample: int = 0  # which of several tries
 
     @property
     def id(self) -> str:
         return self.instruction.id
 
+    @property
+    def key(self) -> str:
+        """What its files in a run are named after."""
+        return f"{self.id}~{self.sample}" if self.sample else self.id
 
-def choose_examples(split: Split, limit: int | None, wording: str) -> list[Example]:
-    """The first `limit` instructions; in direct wording, those among them that have one."""
-    if wording not in WORDINGS:
-        raise unknown_name("wording", wording, WORDINGS)
-    if limit is not None and limit < 1:
-        raise CimnliError("--limit must be 1 or more.")
-    texts = ((i, i.text if wording == "original" else i.direct_text) for i in split.instructions[:limit])
-    examples = [Example(instruction, text) for instruction, text in texts if text is not None]
-    if not examples:
-        raise CimnliError("None of these instructions has a direct wording. Raise --limit.")
-    return examples
+
+class Selection(BaseModel):
+    """Which instructions a run is of, and how they are put to the model."""
+
+    wording: str = "original"
+    limit: int | None = None  # None if it leaves nothing out
+    ids: list[str] | None = None  # likewise
+    samples: int = 1
+    prompt: str | None = None
+
+    def examples(self, split: Split) -> list[Example]:
+        """The first `limit` of the chosen instructions; in direct wording, those among them that have one."""
+        wanted = None if self.ids is None else set(self.ids)
+        chosen = [i for i in split.instructions if wanted is None or i.id in wanted][: self.limit]
+        texts = ((i, i.text if self.wording == "original" else i.direct_text) for i in chosen)
+        return [
+            Example(instruction, (self.prompt or PLACEHOLDER).replace(PLACEHOLDER, text), sample)
+            for instruction, text in texts
+            if text is not None
+            for sample in range(self.samples)
+        ]
+
+
+def select(split: Split, settings: Settings) -> Selection:
+    ids = None if settings.ids is None else _read_ids(settings.ids, split)
+    available = split.counts.instructions if ids is None else len(ids)
+    selection = Selection(
+        wording=settings.wording,
+        limit=settings.limit if settings.limit and settings.limit < available else None,
+        ids=ids if available < split.counts.instructions else None,
+        samples=settings.samples,
+        prompt=settings.prompt,
+    )
+    if not selection.examples(split):
+        raise CimnliError("None of these instructions has a direct wording. Choose more of them.")
+    return selection
+
+
+def ids_in(text: str, split: Split) -> list[str]:
+    """Whatever in a line or a file's name has the form of one of the split's instruction ids."""
+    return re.findall(rf"{re.escape(split.name)}_\d{{6}}_\d(?!\d)", text.lower())
+
+
+def _read_ids(path: Path, split: Split) -> list[str]:
+    """From a list or a table of any layout. A line without an id is a heading, unless it looks like a mistyped one."""
+    if not path.is_file() or path.stat().st_size > _MAX_IDS_BYTES:
+        raise CimnliError(f"--ids {path} is not a file of up to {_MAX_IDS_BYTES // 10**6} MB. Check the path.")
+    known = {instruction.id for instruction in split.instructions}
+    example = f"Give ids such as {split.instructions[0].id}, one to a line, in UTF-8."
+    ids: set[str] = set()
+    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+        found = [] if line.lstrip().startswith("#") else ids_in(line, split)
+        mistyped = not found and _LIKE_AN_ID.search(line) and not line.lstrip().startswith("#")
+        if mistyped or not known.issuperset(found):
+            raise CimnliError(f"{path}, line {number}: {split.folder} has no {line.strip()[:60]!r}. {example}")
+        ids.update(found)
+    if not ids:
+        raise CimnliError(f"{path} holds no instruction's id. {example}")
+    return sorted(ids)

@@ -1,17 +1,16 @@
 """Image features for the metrics. Those of a dataset's own images are cached on disk."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
-from filelock import FileLock
 from numpy.typing import NDArray
 from PIL.Image import Image
 from tqdm.auto import tqdm
 
 from cimnli.datasets.split import Split
-from cimnli.eval.identity import digest
-from cimnli.jobs.files import atomic, cache_folder
+from cimnli.jobs.caches import cache_folder, ensure_cached
+from cimnli.jobs.files import atomic, digest
 
 Features = NDArray[np.floating[Any]]
 
@@ -40,20 +39,30 @@ def encode(encoder: Encoder, load: Callable[[str], Image], ids: Sequence[str]) -
 
 
 def dataset_features(encoder: Encoder, split: Split, scene_ids: Sequence[str]) -> Features:
-    """[scenes, D], mapped from disk. The key covers the pixels too, which a fingerprint leaves out."""
+    """[scenes, D]"""
+    return cached_rows(
+        encoder.name, split, scene_ids, lambda: encode_batches(encoder, split.image, scene_ids, split.name)
+    )
+
+
+def cached_rows(
+    name: str, split: Split, scene_ids: Sequence[str], compute: Callable[[], Iterable[Features]]
+) -> Features:
+    """A row for each scene, mapped from disk. The key covers the pixels too, which a fingerprint leaves out."""
     key = digest([split.contents.checksums, scene_ids])[:16]
-    path = cache_folder() / "features" / split.fingerprint[:16] / f"{encoder.name}-{key}.npy"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            with atomic(path) as file:
-                for batch in encode_batches(encoder, split.image, scene_ids, split.name):
-                    if not file.tell():
-                        header = {
-                            "descr": batch.dtype.str,
-                            "fortran_order": False,
-                            "shape": (len(scene_ids), batch.shape[1]),
-                        }
-                        np.lib.format.write_array_header_1_0(file, header)
-                    file.write(batch.tobytes())
+    path = cache_folder() / "features" / split.fingerprint[:16] / f"{name}-{key}.npy"
+
+    def store() -> None:
+        with atomic(path) as file:
+            for batch in compute():
+                if not file.tell():
+                    header = {
+                        "descr": batch.dtype.str,
+                        "fortran_order": False,
+                        "shape": (len(scene_ids), batch.shape[1]),
+                    }
+                    np.lib.format.write_array_header_1_0(file, header)
+                file.write(batch.tobytes())
+
+    ensure_cached(path, store)
     return np.load(path, mmap_mode="r")

@@ -3,6 +3,7 @@
 import ast
 import importlib
 import inspect
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,6 +16,9 @@ from cimnli.errors import CimnliError, unknown_name
 from cimnli.learning.device import choose_device
 from cimnli.models import BatchEditor, Retriever, registered, registered_names
 
+HOSTED = ("openai", "gemini")  # what follows their colon is a service's name for a model, and never a path
+_SECRET = re.compile(r"(^|[-_]|api)(key|token|secret|password)$", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class ModelSpec:
@@ -26,6 +30,20 @@ class ModelSpec:
     options: dict[str, Any] = field(default_factory=dict)
     folder: str = field(default_factory=lambda: str(Path.cwd()))  # where `model` is looked for
 
+    @property
+    def shown_options(self) -> dict[str, Any]:
+        """For `run.json`, which people publish."""
+        return {name: "(hidden)" if _SECRET.search(name) else value for name, value in self.options.items()}
+
+    @property
+    def place(self) -> str:
+        """`model`, with a file's path written in one way."""
+        file, _, name = self.model.rpartition(":")
+        if not file.endswith(".py"):
+            return self.model
+        path, here = Path(self.folder, Path(file).expanduser()).resolve(), Path(self.folder).resolve()
+        return f"{(path.relative_to(here) if path.is_relative_to(here) else path).as_posix()}:{name}"
+
     @classmethod
     def parse(cls, model: str, weights: str | Path | None, device: str | None, options: dict[str, Any]) -> "ModelSpec":
         name, colon, rest = model.partition(":")
@@ -36,23 +54,26 @@ class ModelSpec:
         elif not colon:
             raise unknown_name("model", model, [*registered_names("models"), "FILE.py:NAME", "MODULE:NAME"])
         if weights is not None:
-            weights = str(Path(weights).resolve() if Path(weights).exists() else weights)
+            weights = str(Path(weights).resolve() if Path(weights).exists() and model not in HOSTED else weights)
         return cls(model, weights, device, options)
 
 
 def load_model(spec: ModelSpec) -> tuple[Any, ModuleType | None]:
-    """The model, and the module that defines it."""
-    if ":" in spec.model:
-        place, _, name = spec.model.rpartition(":")
-        module: ModuleType | None = _import(place, Path(spec.folder))
-        if not hasattr(module, name):
-            public = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
-            raise unknown_name(f"name in {place}", name, public)
-        found = getattr(module, name)
-    else:
-        found = registered("models", spec.model)
-        module = inspect.getmodule(found)
+    """The model, and the module that `--model` names, if it names one."""
+    found, module = (
+        load_named(spec.model, Path(spec.folder)) if ":" in spec.model else (registered("models", spec.model), None)
+    )
     return as_model(_configured(found, spec), spec.model), module
+
+
+def load_named(reference: str, folder: Path | None = None) -> tuple[Any, ModuleType]:
+    """What `file.py:name` or `package.module:name` points to, and its module."""
+    place, _, name = reference.rpartition(":")
+    module = _import(place, folder or Path.cwd())
+    if not hasattr(module, name):
+        public = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
+        raise unknown_name(f"name in {place}", name, public)
+    return getattr(module, name), module
 
 
 def as_model(model: Any, name: str) -> Any:

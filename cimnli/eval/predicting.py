@@ -1,94 +1,129 @@
 """Asks a model for the predictions that are still missing."""
 
 import logging
-import zlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from io import BytesIO
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice
 
-from PIL import Image
 from tqdm.auto import tqdm
 
-from cimnli.datasets.manifest import image_file
-from cimnli.datasets.scenes import Size
-from cimnli.datasets.split import Split
+from cimnli.errors import CimnliError
+from cimnli.eval.asking import Prompt, ask
 from cimnli.eval.examples import Example
-from cimnli.eval.predictions import Failure, Outcome, Predictions, Reasoning, conform
+from cimnli.eval.predictions import Answer, Predictions
 from cimnli.eval.runners import Runner
-from cimnli.models import BatchEditor, Explainer, Refusal, Trace
+from cimnli.judge.faults import Fault, FaultKind
+
+MAX_ERRORS_IN_A_ROW = 5
+
+Batch = list[Example]
+Answered = tuple[Batch, list[Answer]]  # there are fewer answers if the batch failed as a whole
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Prompt:
-    """All that a model is given."""
+class Predictor:
+    """`prompt_for` gives what the model sees of an example."""
 
-    png: bytes
-    text: str
-    seed: int
+    def __init__(
+        self, runner: Runner, prompt_for: Callable[[Example], Prompt], store: Predictions, workers: int
+    ) -> None:
+        self._runner = runner
+        self._prompt_for = prompt_for
+        self._store = store
+        self._workers = workers
+        self._batch_size = runner.profile.batch_size
 
-    @property
-    def image(self) -> Image.Image:
-        return Image.open(BytesIO(self.png)).copy()
+    def predict(self, examples: Sequence[Example]) -> None:
+        """Each answer is stored as soon as it comes."""
+        waiting = deque(example for example in examples if not self._store.settled(example.key))
+        done = len(examples) - len(waiting)
+        if done:
+            log.warning("Reusing %d predictions in %s.", done, self._store.folder)
+        if self._runner.profile.hosted or self._workers > 1:
+            log.warning("%d calls will be made, up to %d at a time.", len(waiting), self._workers)
+        errors = _Errors(examples)
+        with tqdm(desc="predicting", total=len(examples), initial=done, unit="edit") as bar:
+            while waiting:
+                with closing(self._answers(self._batches(waiting))) as answered:
+                    for batch, answers in answered:
+                        if unanswered := batch[len(answers) :]:
+                            self._go_singly(unanswered, waiting)
+                        bar.update(len(answers))
+                        for example, answer in zip(batch, answers, strict=False):
+                            errors.note(example, answer)
+
+    def _batches(self, waiting: deque[Example]) -> Iterator[Batch]:
+        while waiting:
+            yield [waiting.popleft() for _ in range(min(self._batch_size, len(waiting)))]
+
+    def _go_singly(self, unanswered: Batch, waiting: deque[Example]) -> None:
+        """So one bad example spoils no other, and no further batch's work is thrown away."""
+        if self._batch_size > 1:
+            log.warning("A batch failed as a whole, so the remaining examples go one at a time.")
+        self._batch_size = 1
+        waiting.extendleft(reversed(unanswered))
+
+    def _answers(self, batches: Iterator[Batch]) -> Generator[Answered, None, None]:
+        if self._workers > 1 or (self._runner.profile.hosted and self._runner.local):
+            yield from self._side_by_side(batches)
+            return
+        sent: deque[Batch] = deque()
+
+        def prompts() -> Iterator[list[Prompt]]:
+            for batch in batches:
+                sent.append(batch)
+                yield list(map(self._prompt_for, batch))
+
+        for answers in self._runner.map(ask, prompts()):
+            yield self._stored(sent.popleft(), answers)
+
+    def _side_by_side(self, batches: Iterator[Batch]) -> Generator[Answered, None, None]:
+        """However it ends, calls that are under way are waited for and kept, since they may be paid for."""
+
+        def call(batch: Batch) -> Answered:
+            [answers] = self._runner.map(ask, [list(map(self._prompt_for, batch))])
+            return self._stored(batch, answers)
+
+        pending: set[Future[Answered]] = set()
+        with ThreadPoolExecutor(self._workers) as threads:
+            try:
+                while pending := pending | {
+                    threads.submit(call, b) for b in islice(batches, self._workers - len(pending))
+                }:
+                    finished, pending = wait(pending, return_when=FIRST_COMPLETED)
+                    yield from (future.result() for future in finished)
+            except BaseException as reason:
+                self._runner.cancel()
+                if isinstance(reason, KeyboardInterrupt):
+                    log.warning("Waiting for %d calls that are under way, so that they are not lost.", len(pending))
+                raise
+
+    def _stored(self, batch: Batch, answers: list[Answer]) -> Answered:
+        timed = self._runner.profile.hosted or self._workers > 1  # other runs stay the same from one time to the next
+        for example, answer in zip(batch, answers, strict=False):
+            self._store.store(example.key, answer if timed else replace(answer, call=None))
+        return batch, answers
 
 
-def predict(
-    runner: Runner, split: Split, examples: Sequence[Example], store: Predictions, *, seed: int, oracle: bool
-) -> None:
-    todo = [example for example in examples if not store.settled(example.id)]
-    size = runner.profile.batch_size
-    if len(todo) < len(examples):
-        log.warning("Reusing %d predictions in %s.", len(examples) - len(todo), store.folder)
+class _Errors:
+    """Stops a run whose model raises on several examples in a row, or on all."""
 
-    def batches() -> Iterator[list[Prompt]]:
-        for start in range(0, len(todo), size):
-            yield [
-                Prompt(
-                    split.content(image_file(example.instruction.target if oracle else example.instruction.source)),
-                    example.text,
-                    zlib.crc32(f"{seed}/{example.id}".encode()),
-                )
-                for example in todo[start : start + size]
-            ]
+    def __init__(self, examples: Sequence[Example]) -> None:
+        self._places = {example.key: place for place, example in enumerate(examples)}
+        self._most = min(MAX_ERRORS_IN_A_ROW, len(examples))
+        self._raised: set[int] = set()
 
-    outcomes = (outcome for batch in runner.map(_edit, batches()) for outcome in batch)
-    with tqdm(desc="predicting", total=len(examples), initial=len(examples) - len(todo), unit="edit") as bar:
-        for example, outcome in zip(todo, outcomes, strict=True):
-            store.store(example.id, *outcome)
-            bar.update()
-
-
-def failure_of(error: Exception) -> Failure:
-    if isinstance(error, Refusal):
-        return Failure(f"refused: {error}")
-    return Failure(f"raised: {type(error).__name__}: {error}", final=False)
-
-
-def _edit(model: Any, prompts: list[Prompt]) -> list[tuple[Outcome, Reasoning | None]]:
-    images, texts, seeds = [p.image for p in prompts], [p.text for p in prompts], [p.seed for p in prompts]
-    size = images[0].size
-    try:
-        results: list[Any]
-        if isinstance(model, BatchEditor):
-            results = list(model.edit_batch(images, texts, seeds))
-        else:
-            results = list(map(model.explain if isinstance(model, Explainer) else model, images, texts))
-        if len(results) != len(prompts):
-            raise ValueError(f"edit_batch returned {len(results)} results for {len(prompts)} examples")
-        return [_recorded(result, size) for result in results]
-    except Exception as error:
-        if len(prompts) == 1:
-            return [_recorded(error, size) if isinstance(error, Refusal) else (failure_of(error), None)]
-    return [outcome for prompt in prompts for outcome in _edit(model, [prompt])]  # one bad example spoils no other
-
-
-def _recorded(result: object, size: Size) -> tuple[Outcome, Reasoning | None]:
-    if isinstance(result, Refusal):
-        return failure_of(result), Reasoning.model_validate(result.trace) if result.trace else None
-    if isinstance(result, Trace):
-        return _recorded(result.image, size)[0], Reasoning.model_validate(result)
-    if not isinstance(result, Image.Image):
-        raise TypeError(f"the model returned a {type(result).__name__}, not a PIL image")
-    return conform(result, size), None
+    def note(self, example: Example, answer: Answer) -> None:
+        if not (isinstance(answer.outcome, Fault) and answer.outcome.kind == FaultKind.RAISED):
+            return
+        self._raised.add(place := self._places[example.key])
+        if any(self._raised.issuperset(range(place - back, place - back + self._most)) for back in range(self._most)):
+            cause = " ".join(answer.outcome.detail.split())[:300]
+            raise CimnliError(
+                f"The model raised on {self._most} examples in a row, such as {example.id} ({cause}). "
+                "What is done is kept: mend that and run again. To decline an example, raise cimnli.Refusal."
+            )

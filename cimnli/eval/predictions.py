@@ -1,30 +1,27 @@
-"""A run's predictions on disk: a PNG of the dataset's size for each example, or the reason why there is none."""
+"""A run's predictions on disk: each output as the model gave it, or the reason why there is none."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
-from cimnli.datasets.images import png, to_rgb
+from cimnli.datasets.images import SUFFIX_OF, UnreadableImage, open_image, read_image
 from cimnli.datasets.programs import Program
-from cimnli.datasets.scenes import Size
+from cimnli.errors import CimnliError
 from cimnli.jobs.files import write
+from cimnli.judge.faults import Fault, FaultKind
 from cimnli.models import SeenObject
 
+FOLDER, TRACES, CALLS = "predictions", "traces", "calls"
 _BLACK = 8  # of 255: what JPEG leaves of a black image stays below it
+_FAILURES = {FaultKind.REFUSED: ".failed", FaultKind.RAISED: ".error"}
+_SETTLED = (*SUFFIX_OF.values(), _FAILURES[FaultKind.REFUSED])  # another try may mend an error, but not these
 
-
-@dataclass(frozen=True)
-class Failure:
-    """Why an example has no image. It begins with our own words, so a spreadsheet never takes it for a formula."""
-
-    reason: str
-    final: bool = True  # False if another try may go better
-
-
-Outcome = bytes | Failure
+R = TypeVar("R", bound=BaseModel)
+Outcome = bytes | Fault  # an image file's content, or a refusal or an error
 
 
 class Reasoning(BaseModel):
@@ -38,45 +35,96 @@ class Reasoning(BaseModel):
     edited: SeenObject | None = None
 
 
-def conform(image: Image.Image, size: Size) -> Outcome:
-    """The one resize rule: the whole image, stretched to the dataset's size with antialiased bicubic sampling."""
-    image = to_rgb(image).resize(size, Image.Resampling.BICUBIC)
-    return png(image) if np.asarray(image).max() >= _BLACK else Failure("black image")
+class Call(BaseModel):
+    seconds: float
+    usage: dict[str, Any] = {}  # as a service reported it
+
+
+@dataclass(frozen=True)
+class Answer:
+    outcome: Outcome
+    reasoning: Reasoning | None = None
+    call: Call | None = None
 
 
 class Predictions:
-    def __init__(self, folder: Path, size: Size) -> None:
-        self.folder, self.size = folder, size
+    """Each is named by its example's key."""
 
-    def settled(self, example_id: str) -> bool:
-        return any((self.folder / f"{example_id}{suffix}").exists() for suffix in (".png", ".failed"))
+    def __init__(self, run: Path) -> None:
+        self.folder = run / FOLDER
+        self._run = run
 
-    def store(self, example_id: str, outcome: Outcome, reasoning: Reasoning | None = None) -> None:
-        if reasoning:  # first, so that a kill never leaves a prediction without it
-            write(self._trace(example_id), reasoning.model_dump_json())
-        (self.folder / f"{example_id}.error").unlink(missing_ok=True)
-        if isinstance(outcome, Failure):
-            reason = " ".join(outcome.reason.split())[:500].encode(errors="replace")
-            write(self.folder / f"{example_id}{'.failed' if outcome.final else '.error'}", reason)
+    def settled(self, key: str) -> bool:
+        return self._file(key, _SETTLED) is not None
+
+    def answered(self, key: str) -> bool:
+        """If only with an error."""
+        return self._file(key, (*_SETTLED, *_FAILURES.values())) is not None
+
+    def store(self, key: str, answer: Answer) -> None:
+        self.discard(key)
+        # The outcome goes last, so that a kill never leaves a prediction without the rest.
+        for folder, record in ((TRACES, answer.reasoning), (CALLS, answer.call)):
+            if record:
+                write(self._run / folder / f"{key}.json", record.model_dump_json())
+        if isinstance(answer.outcome, bytes):
+            write(self.folder / f"{key}{_suffix(answer.outcome)}", answer.outcome)
         else:
-            write(self.folder / f"{example_id}.png", outcome)
+            sentence = " ".join(answer.outcome.sentence.split())[:500].encode(errors="replace")
+            write(self.folder / f"{key}{_FAILURES[answer.outcome.kind]}", sentence)
 
-    def failure(self, example_id: str) -> str | None:
-        if (self.folder / f"{example_id}.png").exists():
-            return None
-        paths = (self.folder / f"{example_id}{suffix}" for suffix in (".failed", ".error"))
-        return next((path.read_text("utf-8") for path in paths if path.exists()), "missing")
+    def discard(self, key: str) -> None:
+        for suffix in (*SUFFIX_OF.values(), *_FAILURES.values()):
+            (self.folder / f"{key}{suffix}").unlink(missing_ok=True)
+        for folder in (TRACES, CALLS):
+            (self._run / folder / f"{key}.json").unlink(missing_ok=True)
 
-    def reasoning(self, example_id: str) -> Reasoning | None:
-        path = self._trace(example_id)
-        return Reasoning.model_validate_json(path.read_bytes()) if path.exists() else None
+    def answer(self, key: str) -> Answer:
+        return Answer(self.outcome(key), self.reasoning(key), self.call(key))
 
-    def image(self, example_id: str) -> Image.Image:
-        """Plain grey for a failure."""
-        if self.failure(example_id):
-            return Image.new("RGB", self.size, (128, 128, 128))
-        with Image.open(self.folder / f"{example_id}.png") as image:
-            return image.convert("RGB")
+    def outcome(self, key: str) -> Outcome:
+        path = self.image_path(key)
+        return path.read_bytes() if path else self._failure(key)
 
-    def _trace(self, example_id: str) -> Path:
-        return self.folder.with_name("traces") / f"{example_id}.json"
+    def output(self, key: str, source: Image.Image) -> Image.Image | Fault:
+        """At full size."""
+        if not (path := self.image_path(key)):
+            return self._failure(key)
+        try:
+            image = read_image(path, source)
+        except UnreadableImage:
+            return Fault(FaultKind.UNREADABLE, detail=path.name)
+        return image if np.max(image.getextrema()) >= _BLACK else Fault(FaultKind.BLACK_IMAGE)
+
+    def image_path(self, key: str) -> Path | None:
+        return self._file(key, tuple(SUFFIX_OF.values()))
+
+    def reasoning(self, key: str) -> Reasoning | None:
+        return self._record(TRACES, key, Reasoning)
+
+    def call(self, key: str) -> Call | None:
+        return self._record(CALLS, key, Call)
+
+    def _record(self, folder: str, key: str, kind: type[R]) -> R | None:
+        path = self._run / folder / f"{key}.json"
+        try:
+            return kind.model_validate_json(path.read_bytes()) if path.exists() else None
+        except ValidationError:
+            raise CimnliError(f"{path} is damaged. Delete it, and run again.") from None
+
+    def _failure(self, key: str) -> Fault:
+        for kind, suffix in _FAILURES.items():
+            if path := self._file(key, (suffix,)):
+                return Fault(kind, detail=path.read_text("utf-8", "replace").removeprefix(f"{kind}: "))
+        return Fault(FaultKind.MISSING)
+
+    def _file(self, key: str, suffixes: tuple[str, ...]) -> Path | None:
+        paths = (self.folder / f"{key}{suffix}" for suffix in suffixes)
+        return next((path for path in paths if path.exists()), None)
+
+
+def _suffix(content: bytes) -> str:
+    try:
+        return SUFFIX_OF.get(open_image(content).format or "", ".jpg")  # Pillow calls some JPEGs MPO
+    except UnreadableImage:
+        return ".png"

@@ -1,6 +1,5 @@
 """`report.html`: one page that needs no network. It links to the images, so it stays small."""
 
-import json
 import os
 from pathlib import Path
 from urllib.parse import quote
@@ -11,19 +10,23 @@ from jinja2 import Environment, PackageLoader
 from cimnli.eval.attribution import STAGES
 from cimnli.eval.metrics.context import Context
 from cimnli.eval.runs import RunRecord
+from cimnli.judge.error_rates import error_rates
 
 _SLICES = ("all", "add", "remove", "change", "zh", "mh")
-_ERROR_RATES = Path(__file__).parent / "inspector" / "error_rates.json"  # written by benchmarks/inspector.py
 
 
 def render_report(record: RunRecord, context: Context, examples: pd.DataFrame, summary: pd.DataFrame) -> str:
     cells = {(row["metric"], row["slice"]): row for row in summary.dropna(subset="value").to_dict("records")}
     plotted = next((metric for metric in ("success", "r1", "retrieval_r1") if metric in examples), None)
     blank = pd.Series("", examples.index)
-    failures, reasons = examples.get("failure", blank), examples.get("reason", examples.get("failure", blank))
+    failures = context.aligned.failures if context.aligned else {}
+    reasons = examples.get("reason", examples.get("failure", blank))
     stages = examples.get("stage", blank)
-    kinds = reasons.str.partition(":")[0]
+    kinds = examples.get(
+        "fault", pd.Series([str(failures[key].kind) if key in failures else "" for key in context.keys])
+    )
     verdicts = kinds.mask(kinds == "", "success" if "reason" in examples else "not judged")
+    drawn = [context.aligned is not None and key not in failures for key in context.keys]
     page = Environment(loader=PackageLoader(__package__, "."), autoescape=True).get_template("report.html.jinja")
     return page.render(
         record=record,
@@ -38,7 +41,7 @@ def render_report(record: RunRecord, context: Context, examples: pd.DataFrame, s
         },
         kinds=kinds[kinds != ""].value_counts().to_dict(),
         stages={stage: int((stages == stage).sum()) for stage in STAGES if "stage" in examples},
-        error_rates=json.loads(_ERROR_RATES.read_bytes()) if "reason" in examples else None,
+        error_rates=error_rates() if "reason" in examples else None,
         gallery={
             "images": quote(
                 Path(os.path.relpath(context.split.folder.resolve() / "images", context.folder.resolve())).as_posix()
@@ -46,7 +49,7 @@ def render_report(record: RunRecord, context: Context, examples: pd.DataFrame, s
             "targets": context.split.has_targets,
             "rows": [
                 [
-                    e.id,
+                    e.key,
                     e.instruction.source,
                     e.instruction.target,
                     e.text,
@@ -54,9 +57,7 @@ def render_report(record: RunRecord, context: Context, examples: pd.DataFrame, s
                     e.instruction.hops,
                     *rest,
                 ]
-                for e, *rest in zip(
-                    context.examples, verdicts, reasons, stages, ("failure" in examples) & (failures == ""), strict=True
-                )
+                for e, *rest in zip(context.examples, verdicts, reasons, stages, drawn, strict=True)
             ],
         },
     )

@@ -1,7 +1,6 @@
 """Where a model runs: in this process, or on a Dask cluster's workers."""
 
 import os
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,73 +8,89 @@ from functools import partial
 from typing import Any, TypeVar
 
 from cimnli.errors import CimnliError
-from cimnli.eval.identity import card_of, digest, model_identity
+from cimnli.eval.identity import declared_identity, identity_in_memory
 from cimnli.eval.loading import ModelSpec, as_model, load_model
+from cimnli.eval.seeding import callers_randomness_kept, seed_everything
+from cimnli.eval.settings import Settings
 from cimnli.jobs.pools import open_pool
-from cimnli.models import BatchEditor, Retriever
+from cimnli.models import BatchEditor, ModelCard, Retriever, batch_size_of
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-_BATCH_SIZE = 8
 
 
 @dataclass(frozen=True)
 class Profile:
     identity: str
-    card: dict[str, Any]
+    card: ModelCard
     edits: bool
     retrieves: bool
     batch_size: int
+    hosted: bool  # whether its calls go to a service, so that each may cost money
 
     @classmethod
-    def of(cls, model: Any, identity: str) -> "Profile":
-        batched = isinstance(model, BatchEditor)
-        batch_size = getattr(model, "batch_size", _BATCH_SIZE) if batched else 1
-        return cls(identity, card_of(model), batched or callable(model), isinstance(model, Retriever), batch_size)
+    def of(cls, model: Any, card: ModelCard, identity: str) -> "Profile":
+        edits = isinstance(model, BatchEditor) or callable(model)
+        hosted = getattr(model, "hosted", False) is True
+        return cls(identity, card, edits, isinstance(model, Retriever), batch_size_of(model), hosted)
 
 
 @dataclass(frozen=True)
 class Runner:
     profile: Profile
     map: Callable[[Callable[[Any, Any], Any], Iterable[Any]], Iterator[Any]]  # function(model, task) for each task
+    local: bool  # whether the model is in this process
+    cancel: Callable[[], None] = lambda: None  # has calls that are waiting to try again give up
 
 
 @contextmanager
-def open_runner(model: ModelSpec | Any, version: str | None, scheduler: str | None) -> Iterator[Runner]:
-    if scheduler:
+def open_runner(model: ModelSpec | Any, settings: Settings) -> Iterator[Runner]:
+    if settings.scheduler:
         if not isinstance(model, ModelSpec):
             raise CimnliError('Dask workers load the model themselves. Give it by name, as "file.py:name".')
-        with open_pool(1, scheduler) as pool:
-            [profile] = pool.map(partial(_remote_profile, model), [version])
-            yield Runner(profile, lambda function, tasks: pool.map(partial(_remote, model, function), tasks))
+        if settings.workers > 1:
+            raise CimnliError("With --scheduler, the cluster decides how many calls run at once. Drop --workers.")
+        with open_pool(1, settings.scheduler) as pool:
+            [profile] = pool.map(partial(_remote_profile, model), [settings])
+            yield Runner(
+                profile,
+                lambda function, tasks: pool.map(partial(_remote, model, settings, function), tasks),
+                local=False,
+            )
         return
-    if isinstance(model, ModelSpec):
-        loaded, profile = _load(model, version)
-    else:
-        # Nothing shows whether an object in memory is the one from last time, unless its owner says so.
-        loaded = as_model(model, "The model")
-        profile = Profile.of(loaded, digest([version or uuid.uuid4().hex, card_of(loaded)]))
-    yield Runner(profile, lambda function, tasks: (function(loaded, task) for task in tasks))
+    with callers_randomness_kept():
+        if isinstance(model, ModelSpec):
+            loaded, profile = _load(model, settings)
+        else:
+            loaded = as_model(model, "The model")
+            card = ModelCard.of(loaded)
+            profile = Profile.of(loaded, card, identity_in_memory(loaded, card, settings.version))
+        cancel = getattr(loaded, "cancel", None) if profile.hosted else None
+        yield Runner(
+            profile, lambda function, tasks: (function(loaded, t) for t in tasks), True, cancel or (lambda: None)
+        )
 
 
-def _load(spec: ModelSpec, version: str | None) -> tuple[Any, Profile]:
+def _load(spec: ModelSpec, settings: Settings) -> tuple[Any, Profile]:
+    seed_everything(settings.seed)  # a model may draw its first weights at random
     model, module = load_model(spec)
-    return model, Profile.of(model, digest([version, model_identity(spec, model, module)]))
+    card = ModelCard.of(model)
+    return model, Profile.of(model, card, declared_identity(spec, model, module, card, settings.version))
 
 
-_resident: list[Any] = []  # a worker process serves one run, so it loads one model
+_resident: list[tuple[Any, Profile]] = []  # a worker process serves one run, so it loads one model
 
 
-def _remote_profile(spec: ModelSpec, version: str | None) -> Profile:
-    os.chdir(spec.folder)  # so that relative paths mean what they meant to the caller
-    model, profile = _load(spec, version)
-    _resident[:] = [model]
-    return profile
-
-
-def _remote(spec: ModelSpec, function: Callable[[Any, T], R], task: T) -> R:
+def _loaded_here(spec: ModelSpec, settings: Settings) -> tuple[Any, Profile]:
     if not _resident:
-        os.chdir(spec.folder)
-        _resident.append(load_model(spec)[0])
-    return function(_resident[0], task)
+        os.chdir(spec.folder)  # so that relative paths mean what they meant to the caller
+        _resident.append(_load(spec, settings))
+    return _resident[0]
+
+
+def _remote_profile(spec: ModelSpec, settings: Settings) -> Profile:
+    return _loaded_here(spec, settings)[1]
+
+
+def _remote(spec: ModelSpec, settings: Settings, function: Callable[[Any, T], R], task: T) -> R:
+    return function(_loaded_here(spec, settings)[0], task)

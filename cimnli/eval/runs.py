@@ -1,51 +1,55 @@
 """A run's folder: `run.json`, and the scores beside it."""
 
-import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import count
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from cimnli.datasets.versioned import read_versioned
 from cimnli.errors import CimnliError
-from cimnli.eval.summary import COLUMNS
-from cimnli.jobs.files import write
+from cimnli.eval.examples import Selection
+from cimnli.eval.migrations import migrate_run
+from cimnli.eval.settings import Settings
+from cimnli.jobs.files import digest, write
+from cimnli.judge.faults import FaultKind
+from cimnli.models import ModelCard
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD = "run.json"
-RESULTS = ("summary.csv", "examples.csv", "report.html")
-SUPERVISIONS = ("zero-shot", "weak", "supervised")
-_TEXT_COLUMNS = ("id", "source", "reason", "stage", "failure", "retrieval_failure", "note")
-
-log = logging.getLogger(__name__)
+RESULTS = SUMMARY, EXAMPLES, REPORT = ("summary.csv", "examples.csv", "report.html")
+ALIGNED, EMBEDDINGS = "aligned", "embeddings"
+SUMMARY_COLUMNS = ["slice", "metric", "value", "low", "high", "n", "note"]
+_TEXT_COLUMNS = ("id", "source", "fault", "reason", "stage", "failure", "retrieval_failure", "usage", "note")
 
 
 class ModelRecord(BaseModel):
     name: str
     given_as: str  # the --model or --predictions argument
     options: dict[str, Any] = {}
-    identity: str  # a hash that changes with the model
+    origin: str | None = None  # what tells it from other models that would get the same default folder
+    identity: str  # a hash of all that is declared about it
     series: str  # the same for runs that are known to be of one model, on whichever split
     weights_sha256: str | None = None
     train_size: int | None = None
-    card: dict[str, Any] = {}  # what the model says of its training data and budget
+    card: ModelCard = ModelCard()
 
     @property
     def supervision(self) -> str | None:
         """A trained model counts as supervised unless it says otherwise."""
-        if (said := self.card.get("supervision")) in SUPERVISIONS:
-            return said
-        return None if self.train_size is None else "supervised" if self.train_size else "zero-shot"
+        if self.card.supervision or self.train_size is None:
+            return self.card.supervision
+        return "supervised" if self.train_size else "zero-shot"
 
     @property
     def trained_for_hard(self) -> bool | None:
         """None where that is unknown: only `cimnli train` says so whenever it holds."""
-        said = self.card.get("trained_for_hard", False if "stages" in self.card or self.train_size == 0 else None)
-        return said if isinstance(said, bool) else None
+        if self.card.trained_for_hard is None and ("stages" in self.card.details or self.train_size == 0):
+            return False
+        return self.card.trained_for_hard
 
 
 class DatasetRecord(BaseModel):
@@ -59,23 +63,47 @@ class DatasetRecord(BaseModel):
     siblings: dict[str, str] = {}  # the fingerprints of the folder's other splits, which tell demo's large from small's
 
 
-class RunRecord(BaseModel):
+class MetricRecord(BaseModel):
+    version: int | str
+    settings: dict[str, Any] = {}
+
+
+class ArrivalRecord(BaseModel):
+    """How the predictions came."""
+
+    formats: dict[str, int]
+    sizes: dict[str, int]  # the commonest
+    alignment: str  # the rule by which each was brought into its source's frame
+    sha256: str  # of them all, so that scores are kept only while the predictions are the same
+
+
+class RunRecord(Selection):
     format_version: int = FORMAT_VERSION
     model: ModelRecord
     dataset: DatasetRecord
-    wording: str
     seed: int
-    limit: int | None
-    metrics: dict[str, Any]
+    settings: Settings
+    metrics: dict[str, MetricRecord] = Field(default_factory=dict)  # those that have figures
+    predictions: ArrivalRecord | None = None
     device: str
     versions: dict[str, str]
     finished: bool = False  # whether the scores beside it are whole, and belong to it
-    failures: int = 0
+    failures: int = 0  # examples with no image,
+    failure_kinds: dict[FaultKind, int] = Field(default_factory=dict)  # and why
 
     @property
-    def predicted_from(self) -> tuple[Any, ...]:
-        """Predictions are reused only while all of this stays the same."""
-        return self.model.identity, self.dataset.fingerprint, self.dataset.checksums, self.wording, self.seed
+    def asked(self) -> tuple[Any, ...]:
+        """What the model was given. Predictions are reused only while this and the model stay the same."""
+        return self.dataset.fingerprint, self.dataset.checksums, self.wording, self.prompt, self.seed
+
+    @property
+    def failures_in_words(self) -> str:
+        kinds = ", ".join(f"{count} {kind}" for kind, count in self.failure_kinds.items())
+        why = f" ({kinds})" if kinds else ""
+        return f"{self.failures} of {self.dataset.split}'s examples gave no image{why}, which is a miss"
+
+    def folder_name(self, model: str) -> str:
+        return run_name(model, self.dataset.split, self)
 
 
 @dataclass(frozen=True)
@@ -85,34 +113,41 @@ class Run:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        return self._table("summary.csv")
+        return self._table(SUMMARY, SUMMARY_COLUMNS)
 
     @cached_property
     def examples(self) -> pd.DataFrame:
-        return self._table("examples.csv")
+        return self._table(EXAMPLES, ["id", "source"])
 
     def value(self, metric: str, slice: str = "all") -> float | None:
         """None if it was not computed."""
-        values = self.summary.loc[
-            (self.summary["metric"] == metric) & (self.summary["slice"] == slice), "value"
-        ].dropna()
+        rows = (self.summary["metric"] == metric) & (self.summary["slice"] == slice)
+        values = self.summary.loc[rows, "value"].dropna()
         return float(values.iloc[0]) if len(values) else None
 
-    def _table(self, name: str) -> pd.DataFrame:
-        path, needed = self.folder / name, set(COLUMNS) if name == "summary.csv" else {"id", "source"}
+    def _table(self, name: str, needed: list[str]) -> pd.DataFrame:
+        path = self.folder / name
         try:
             table = pd.read_csv(
                 path, dtype=dict.fromkeys(_TEXT_COLUMNS, str) | dict.fromkeys(("value", "low", "high"), float)
             )
-            if not needed <= set(table):
+            if not set(needed) <= set(table):
                 raise ValueError(f"it lacks one of the columns {', '.join(sorted(needed))}")
         except (OSError, ValueError) as error:
             raise CimnliError(f"Could not read {path} ({error}). Run its evaluation again.") from None
         return table.fillna(dict.fromkeys(_TEXT_COLUMNS, ""))
 
 
-def run_name(model: str, split: str, wording: str, limit: int | None) -> str:
-    parts = [model, split, wording != "original" and wording, limit and f"first{limit}"]
+def run_name(model: str, split: str, selection: Selection) -> str:
+    parts = [
+        model,
+        split,
+        selection.wording != "original" and selection.wording,
+        selection.prompt and f"prompt{digest(selection.prompt)[:6]}",
+        selection.ids and f"ids{digest(selection.ids)[:6]}",
+        selection.limit and f"first{selection.limit}",
+        selection.samples > 1 and f"x{selection.samples}",
+    ]
     return "-".join(part for part in parts if isinstance(part, str))
 
 
@@ -127,20 +162,21 @@ def read_record(folder: Path) -> RunRecord:
     path = folder / RECORD
     if not path.is_file():
         raise CimnliError(f"{folder} is not a run: it has no {RECORD}. Give a folder that `evaluate` wrote.")
-    return read_versioned(path, RunRecord, FORMAT_VERSION)
+    return read_versioned(path, RunRecord, FORMAT_VERSION, partial(migrate_run, folder))
 
 
 def write_record(folder: Path, record: RunRecord) -> None:
     write(folder / RECORD, record.model_dump_json(indent=2) + "\n")
 
 
-def set_aside(folder: Path, earlier: RunRecord) -> None:
-    """Moves another model's or dataset's run into `superseded/`, since predictions can cost days."""
-    places = (folder / "superseded" / str(number) for number in count(1))
-    place = next(place for place in places if not place.exists())
-    write_record(place, earlier)
-    write_record(folder, earlier.model_copy(update={"finished": False}))
-    for name in (*RESULTS, "predictions", "traces", "embeddings"):
-        if (folder / name).exists():
-            (folder / name).rename(place / name)
-    log.warning("%s held a run of another model, options or data. It is now in %s.", folder, place)
+def require_same_versions(runs: Iterable[Run]) -> None:
+    """Figures are set side by side only if one version of their metric made them."""
+    first: dict[str, Run] = {}
+    for run in runs:
+        for name, metric in run.record.metrics.items():
+            other = first.setdefault(name, run)
+            if (version := other.record.metrics[name].version) != metric.version:
+                raise CimnliError(
+                    f"{other.folder} and {run.folder} have different versions of {name} ({version} and "
+                    f"{metric.version}). Score the older again, as the changelog says."
+                )

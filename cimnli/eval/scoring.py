@@ -1,53 +1,106 @@
-"""From predictions to a score for each example."""
+"""Finds the metrics that were asked for, and has each score the run."""
 
+import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-from cimnli.errors import CimnliError, chosen_names
-from cimnli.eval.metrics import clip, frechet, pixels, recall, retrieval, verdicts
-from cimnli.eval.metrics.context import Context, Scores
+import numpy as np
+from numpy.typing import ArrayLike
 
-# Runs with different versions are never compared. Raise it whenever a metric would give another number.
-METRICS_VERSION = 1
-SETTINGS = {
-    "version": METRICS_VERSION,
-    "recall": recall.StageTwoMap.name,
-    "fid": frechet.Inception.name,
-    "fd_dino": frechet.Dino.name,
-    "clip": clip.Clip.name,
-}
+from cimnli.errors import CimnliError, unknown_name
+from cimnli.eval.loading import load_named
+from cimnli.eval.metrics.context import Context, Metric, Scores
+from cimnli.eval.metrics.functions import per_attempt
+from cimnli.eval.runs import MetricRecord
+from cimnli.models import FatalError, registered_names
 
-# Metrics that share their work are computed together.
-_GROUPS: dict[tuple[str, ...], Callable[[Context], Scores]] = {
-    ("success", "edit_made", "rest_kept", "rsim"): verdicts.score,
-    ("r1", "r3"): recall.score,
-    ("retrieval_r1", "retrieval_r3"): retrieval.score,
-    ("fid",): frechet.score_fid,
-    ("fd_dino",): frechet.score_dino,
-    ("clip_i", "clip_dir"): clip.score,
-    ("l1",): pixels.score,
-}
-METRICS = tuple(metric for group in _GROUPS for metric in group)
-OF_EMBEDDINGS = ("retrieval_r1", "retrieval_r3")  # every other metric is of images
+DEFAULT: tuple[str, ...] = ("success", "edit_made", "rest_kept", "rsim", "r1", "r3", "retrieval_r1", "retrieval_r3")
+DEFAULT += ("fid", "fd_dino", "clip_i", "clip_dir", "l1")
+FIDELITY = ("shift", "zoom", "tone")  # they come with every metric of images
+_TAKEN = {"id", "source", "operation", "hops", "sample", "objects", "nameable", "seconds", "usage"}
+_TAKEN |= {"fault", "reason", "stage", "failure", "retrieval_failure", "no_image", "solved_once"}
+
+Given = str | Metric | Callable[..., float]
+Chosen = dict[str, Metric]  # each figure's name, and the metric that gives it
 
 
-def choose_metrics(metrics: str | Sequence[str] | None) -> list[str]:
-    return chosen_names("metric", METRICS if metrics is None else metrics, METRICS)
+@dataclass
+class Results:
+    """Of several metrics."""
+
+    columns: dict[str, ArrayLike] = field(default_factory=dict)
+    overall: dict[str, float] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
+    records: dict[str, MetricRecord] = field(default_factory=dict)  # of those that have figures
 
 
-def score(context: Context, metrics: Sequence[str]) -> Scores:
+def choose_metrics(given: Given | Sequence[Given] | None) -> Chosen:
+    """From names, "file.py:name" and "module:name", functions and Metrics, in a list or as text with commas."""
+    if isinstance(given, str):
+        given = [part for part in given.split(",") if part.strip()]
+    chosen: Chosen = {}
+    for each in DEFAULT if given is None else (given or [""]) if isinstance(given, Sequence) else [given]:
+        for name, metric in _resolved(each).items():
+            if chosen.setdefault(name, metric).version != metric.version:
+                raise CimnliError(f"Two metrics are called {name}. Rename one.")
+    return chosen
+
+
+def fidelity() -> Chosen:
+    return choose_metrics(FIDELITY)
+
+
+def place_of(name: str) -> int:
+    """In the order of the docs, then one's own, then the fidelity figures."""
+    order = [*DEFAULT, None, *FIDELITY]
+    return order.index(name if name in order else None)
+
+
+def installed(name: str) -> Metric | None:
+    """The metric that a package registers for this figure, if any."""
+    entry = registered_names("metrics").get(name)
+    found = entry.load() if entry else None
+    return found if found is None or isinstance(found, Metric) else per_attempt(name, found)
+
+
+def score(context: Context, chosen: Chosen) -> Results:
     """A metric that can't be computed gets a note and no value, and stops no other."""
-    scores = Scores()
-    for group, scorer in _GROUPS.items():
-        if not set(group) & set(metrics):
-            continue
+    results = Results()
+    for metric in dict.fromkeys(chosen.values()):
+        wanted = [name for name in metric.names if name in chosen]
         try:
-            if context.runner and not context.runner.profile.edits and group != OF_EMBEDDINGS:
-                raise CimnliError("not an editor: it makes no images")
-            part = scorer(context)
+            scores = _checked(metric.score(context), wanted, len(context.examples))
+        except FatalError:
+            raise
         except CimnliError as error:
-            part = Scores(notes=dict.fromkeys(group, f"not computed: {error}"))
-        unwanted = set(group) - set(metrics)
-        scores.columns |= {name: column for name, column in part.columns.items() if name not in unwanted}
-        scores.overall |= part.overall
-        scores.notes |= part.notes
+            scores = Scores(notes=dict.fromkeys(wanted, f"not computed: {error}"))
+        results.columns |= {name: scores.columns[name] for name in (*wanted, *metric.details) if name in scores.columns}
+        results.overall |= {name: scores.overall[name] for name in wanted if name in scores.overall}
+        results.notes |= {name: scores.notes[name] for name in wanted if name in scores.notes}
+        computed = [name for name in wanted if name in scores.columns or name in scores.overall]
+        results.records |= dict.fromkeys(computed, MetricRecord(version=metric.version, settings=scores.settings))
+    return results
+
+
+def _checked(scores: Scores, names: Sequence[str], count: int) -> Scores:
+    for name in (name for name in names if name in scores.columns and name not in FIDELITY):
+        values = np.asarray(scores.columns[name], float)
+        if values.shape != (count,) or not np.isfinite(values).all():  # no example may leave an average
+            raise CimnliError(f"it did not give one finite number for each of the {count} examples")
     return scores
+
+
+def _resolved(given: Given) -> Chosen:
+    if isinstance(given, str) and ":" not in given:
+        if not (metric := installed(name := given.strip().lower())):
+            raise unknown_name("metric", name, registered_names("metrics"))
+        return {name: metric}
+    found: Any = load_named(given.strip())[0] if isinstance(given, str) else given
+    if not (isinstance(found, Metric) or callable(found)):
+        raise CimnliError(f"{given} is a {type(found).__name__}, not a metric. Give a function of one attempt.")
+    own = found if isinstance(found, Metric) else per_attempt(getattr(found, "__name__", type(found).__name__), found)
+    for name in own.names:
+        if name.lower() in {*_TAKEN, *DEFAULT, *FIDELITY} or not re.fullmatch(r"[A-Za-z_]\w*", name):
+            raise CimnliError(f"A metric of your own can't be called {name}. Give its function another name.")
+    return dict.fromkeys(own.names, own)

@@ -1,62 +1,144 @@
-"""Predictions made elsewhere: a folder of images, each named by its instruction's id."""
+"""Predictions made elsewhere: a folder or a zip of images, each with its instruction's id in its name."""
 
+import hashlib
 import logging
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from tqdm.auto import tqdm
 
-from cimnli.datasets.images import SUFFIXES, UNREADABLE, open_image
+from cimnli.datasets.images import SUFFIXES, UnreadableImage, open_image
+from cimnli.datasets.manifest import image_file
 from cimnli.datasets.split import Split
 from cimnli.errors import CimnliError
-from cimnli.eval.examples import Example
-from cimnli.eval.identity import digest
-from cimnli.eval.predictions import Failure, Predictions, conform
-from cimnli.jobs.files import sha256
+from cimnli.eval import predictions, runs
+from cimnli.eval.examples import Example, Selection, ids_in
+from cimnli.eval.predictions import Answer, Predictions
+from cimnli.jobs.archives import Archive
+from cimnli.jobs.files import digest
 
 log = logging.getLogger(__name__)
 
 
 class Submission:
-    def __init__(self, folder: Path, split: Split, examples: Sequence[Example]) -> None:
-        if not folder.is_dir():
-            raise CimnliError(f"{folder} is not a folder. Give --predictions the folder that holds the images.")
-        ids = {instruction.id for instruction in split.instructions}
-        self.files: dict[str, Path] = {}
-        foreign = []
-        for path in sorted(path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES):
-            stem = path.stem.lower()
-            if stem in self.files:
-                raise CimnliError(f"{folder} has both {self.files[stem].name} and {path.name}. Keep one of them.")
-            if stem in ids:
-                self.files[stem] = path
-            elif re.fullmatch(rf"{split.name}_\d{{6}}_\d", stem):
-                foreign.append(path.name)
-        if foreign:  # ids repeat from one dataset to the next, so this is the only sign of the wrong --data
-            doubt = f"{len(foreign)} images in {folder}, such as {foreign[0]}, have ids that {split.folder} lacks."
-            if len(foreign) > len(self.files):
-                raise CimnliError(f"{doubt} Give the --data that they were made from.")
-            log.warning("%s They are ignored; check --data.", doubt)
-        if not any(example.id in self.files for example in examples):
+    """Everything is checked here, before the run's folder is touched."""
+
+    def __init__(self, archive: Archive, split: Split, selection: Selection) -> None:
+        self._archive = archive
+        self._run = _run_around(archive.path, split, selection)
+        examples = selection.model_copy(update={"limit": None, "ids": None}).examples(split)
+        self._names = self._names_in_run(examples) if self._run else _match(archive, split, selection.samples)
+        wanted = selection.examples(split)
+        if not any(e.key in self._names or (self._run and self._run.settled(e.key)) for e in wanted):
             raise CimnliError(
-                f"No image in {folder} is named after an instruction of {split.name}. "
-                f"Expected names such as {examples[0].id}.png (or .jpg, .webp)."
+                f"No image in {archive.path} is named after an instruction of {split.name}. "
+                f"Expected names such as {wanted[0].id}.png (or .jpg, .webp)."
             )
-        for (
-            path
-        ) in self.files.values():  # too large an image stops the run before any work, rather than score as a miss
-            with suppress(*UNREADABLE):
-                open_image(path).close()
-        self.identity = digest({stem: path.is_file() and sha256(path) for stem, path in self.files.items()})
+        self._hashes = {key: self._checked(name) for key, name in tqdm(self._names.items(), "checking", delay=1)}
+        targets = {e.key: split.checksums.get(image_file(e.instruction.target)) for e in examples}
+        if copies := [self._names[key] for key, found in self._hashes.items() if found == targets.get(key)]:
+            raise CimnliError(
+                f"{len(copies)} images in {archive.path}, such as {copies[0]}, are byte for byte the dataset's own "
+                "targets. Give the model's outputs alone; to score the targets, use --model oracle."
+            )
+        self.identity = digest(self._hashes)
 
     def copy_into(self, store: Predictions, examples: Sequence[Example]) -> None:
-        todo = [example.id for example in examples if example.id in self.files and not store.settled(example.id)]
-        for example_id in tqdm(todo, desc="reading", unit="image", delay=1):
-            try:
-                with open_image(self.files[example_id]) as image:
-                    outcome = conform(image, store.size)
-            except UNREADABLE:
-                outcome = Failure(f"unreadable: {self.files[example_id].name}")
-            store.store(example_id, outcome)
+        for key in tqdm([example.key for example in examples], "copying", unit="image", delay=1):
+            if key in self._names and _hash(store.outcome(key)) == self._hashes[key]:
+                continue
+            if self._run and self._run.answered(key):  # with its refusals and traces
+                store.store(key, self._run.answer(key))
+            elif key in self._names:
+                store.store(key, Answer(self._archive.read(self._names[key])))
+            else:
+                store.discard(key)
+
+    def _names_in_run(self, examples: Sequence[Example]) -> dict[str, str]:
+        paths = {example.key: self._run.image_path(example.key) for example in examples if self._run}
+        return {key: path.name for key, path in paths.items() if path}
+
+    def _checked(self, name: str) -> str | None:
+        """Its hash. Too large an image, or one with several frames, stops the run rather than score as a miss."""
+        content = self._archive.read(name)
+        with suppress(UnreadableImage):
+            open_image(content, self._archive.path / name).close()
+        return _hash(content)
+
+
+def _hash(content: object) -> str | None:
+    return hashlib.sha256(content).hexdigest() if isinstance(content, bytes) else None
+
+
+def _run_around(path: Path, split: Split, selection: Selection) -> Predictions | None:
+    """If the path is a run's own, its `run.json` says what the predictions are of."""
+    path = path.resolve()
+    if (path / runs.RECORD).is_file() and (path / predictions.FOLDER).is_dir():
+        raise CimnliError(f"{path} is a run. To score it again, give --predictions {path / predictions.FOLDER}.")
+    if path.name not in (predictions.FOLDER, runs.ALIGNED) or not (path.parent / runs.RECORD).is_file():
+        return None
+    if path.name == runs.ALIGNED:
+        raise CimnliError(f"{path} holds corrected frames. Give the outputs, in {path.with_name(predictions.FOLDER)}.")
+    record = runs.read_record(path.parent)
+    says = f"The {runs.RECORD} beside {path} says that these predictions are of"
+    if record.dataset.fingerprint != split.fingerprint:
+        theirs = f"{record.dataset.split} {record.dataset.fingerprint[:8]}"
+        raise CimnliError(f"{says} another dataset ({theirs}). Give the --data and --split that they were made from.")
+    if record.wording != selection.wording:
+        raise CimnliError(f"{says} the {record.wording} wording. Give --wording {record.wording}.")
+    if record.prompt != selection.prompt:
+        raise CimnliError(f"{says} another prompt ({record.prompt or 'none'}). Give the same --prompt.")
+    if record.model.given_as == "oracle":
+        raise CimnliError(f"{says} the oracle: they are the dataset's own targets. Use --model oracle.")
+    return Predictions(path.parent)
+
+
+def _match(archive: Archive, split: Split, samples: int) -> dict[str, str]:
+    """Each example's file, by key. An id's several files are its samples, in the order of their names."""
+    instructions = {instruction.id: instruction for instruction in split.instructions}
+    by_id: dict[str, list[str]] = defaultdict(list)
+    foreign: list[str] = []
+    ignored: list[str] = []
+    for name in archive.names:
+        path = PurePosixPath(name)
+        ids = set(ids_in(path.name, split)) if path.suffix.lower() in SUFFIXES else set()
+        if len(ids) > 1:
+            raise CimnliError(
+                f"{archive.path / name} is named after {len(ids)} instructions. Leave one id in its name."
+            )
+        if ids & instructions.keys():
+            by_id[ids.pop()].append(name)
+        else:
+            (foreign if ids else ignored).append(name)
+    _report_others(archive, split, by_id, foreign, ignored)
+
+    names: dict[str, str] = {}
+    for example_id, files in by_id.items():
+        files.sort(key=_natural_order)
+        if len(files) > samples:
+            mend = f"Keep {samples} of them, or give --samples {len(files)}."
+            raise CimnliError(f"{archive.path} has both {files[0]} and {files[-1]}, of {len(files)} for one id. {mend}")
+        names |= {Example(instructions[example_id], "", sample).key: name for sample, name in enumerate(files)}
+    return names
+
+
+def _report_others(
+    archive: Archive, split: Split, by_id: Mapping[str, object], foreign: list[str], ignored: list[str]
+) -> None:
+    if foreign:  # ids repeat from one dataset to the next, so this is the only sign of the wrong --data
+        doubt = f"{len(foreign)} images in {archive.path}, such as {foreign[0]}, have ids that {split.folder} lacks."
+        if len(foreign) > len(by_id):
+            raise CimnliError(f"{doubt} Give the --data that they were made from.")
+        log.warning("%s They are ignored; check --data.", doubt)
+    if ignored:
+        log.warning(
+            "Ignored %d files that are no image with an instruction's id, such as %s.", len(ignored), ignored[0]
+        )
+
+
+def _natural_order(name: str) -> list[str]:
+    """As people number files: 2 before 10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

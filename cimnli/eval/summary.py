@@ -1,14 +1,13 @@
 """From per-example scores to means by slice, with 95% intervals."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from cimnli.datasets.programs import OPERATIONS
-from cimnli.eval.metrics.context import Scores
+from cimnli.eval.runs import SUMMARY_COLUMNS
 
-COLUMNS = ["slice", "metric", "value", "low", "high", "n", "note"]
 _RESAMPLES = 2000
 _AT_A_TIME = 100
 
@@ -28,35 +27,43 @@ def slices(examples: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def estimates(examples: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
-    """slice, metric, value, low, high, n. Whole source scenes are resampled, since a scene's edits go together."""
+    """slice, metric, value, low, high, n. Whole source scenes are resampled, since a scene's edits go together.
+
+    Only the fidelity figures have empty cells, where there is no image. `n` leaves those out.
+    """
     rows = []
     for name, part in slices(examples) if metrics else ():
-        by_source = part.groupby("source")
-        sums, counts = by_source[list(metrics)].sum().to_numpy(float), by_source.size().to_numpy(float)
+        by_source = part.groupby("source")[list(metrics)]
+        sums, counts = by_source.sum().to_numpy(float), by_source.count().to_numpy(float)  # [sources, metrics]
         low, high = interval(sums, counts) if len(counts) > 1 else np.full((2, len(metrics)), np.nan)
         for k, metric in enumerate(metrics):
-            rows.append((name, metric, sums[:, k].sum() / len(part), low[k], high[k], len(part)))
-    return pd.DataFrame(rows, columns=COLUMNS[:-1]).round(4)
+            if count := int(counts[:, k].sum()):
+                rows.append((name, metric, sums[:, k].sum() / count, low[k], high[k], count))
+    return pd.DataFrame(rows, columns=SUMMARY_COLUMNS[:-1]).round(4)
 
 
-def summarise(examples: pd.DataFrame, metrics: Sequence[str], scores: Scores) -> pd.DataFrame:
+def summarise(
+    examples: pd.DataFrame, metrics: Sequence[str], overall: Mapping[str, float], notes: Mapping[str, str]
+) -> pd.DataFrame:
     rows = estimates(examples, [metric for metric in metrics if metric in examples]).to_dict("records")
-    for metric in metrics:
-        if metric not in examples:
-            value = round(scores.overall.get(metric, np.nan), 4)
-            rows.append({"slice": "all", "metric": metric, "value": value, "n": len(examples)})
+    estimated = {row["metric"] for row in rows}
+    for metric in (metric for metric in metrics if metric not in estimated):
+        rows.append(
+            {"slice": "all", "metric": metric, "value": round(overall.get(metric, np.nan), 4), "n": len(examples)}
+        )
     for row in rows:
-        row["note"] = scores.notes.get(row["metric"], "") if row["slice"] == "all" else ""
+        row["note"] = notes.get(row["metric"], "") if row["slice"] == "all" else ""
     rows.sort(key=lambda row: metrics.index(row["metric"]))
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return pd.DataFrame(rows, columns=SUMMARY_COLUMNS)
 
 
 def interval(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """[2, metrics] from each source's sums [S, metrics] and number of examples [S]."""
+    """[2, metrics] from each source's sums [S, metrics] and numbers of examples, [S, metrics] or [S]."""
     rng, sources, means = np.random.RandomState(0), len(counts), []  # the generator whose stream NumPy keeps fixed
     for _ in range(_RESAMPLES // _AT_A_TIME):
         drawn = np.stack(
             [np.bincount(row, minlength=sources) for row in rng.randint(sources, size=(_AT_A_TIME, sources))]
         )
-        means.append(drawn @ sums / (drawn @ counts)[:, None])
-    return np.percentile(np.concatenate(means), [2.5, 97.5], axis=0)
+        totals = drawn @ counts.reshape(sources, -1)
+        means.append(drawn @ sums / np.where(totals > 0, totals, np.nan))
+    return pd.DataFrame(np.concatenate(means)).quantile([0.025, 0.975]).to_numpy()

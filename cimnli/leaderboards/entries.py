@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cimnli.errors import CimnliError
-from cimnli.eval.runs import RECORD, ModelRecord, Run, open_run
+from cimnli.eval.runs import RECORD, ModelRecord, Run, open_run, require_same_versions
+from cimnli.jobs.files import digest
 from cimnli.leaderboards.absences import NOT_RUN
 
 CONTROL = "no-ablation"
@@ -36,7 +37,7 @@ class Entry:
     @property
     def ablation(self) -> str | None:
         """What a NeuroSIM went without, or CONTROL, which only its name tells from any other that was trained again."""
-        card = self.model.card
+        card = self.model.card.details
         name = card["config"]["ablation"] if self.model.given_as == "neurosim" else None
         control = self.model.name.startswith(CONTROL) and "started_from" in card
         return name if name != "none" else CONTROL if control else None
@@ -48,19 +49,24 @@ class Entry:
 
     @property
     def config(self) -> str | None:
-        """A reduced model must not pass for the published one. Anyone may have written the card."""
-        reduced = self.model.card.get("reduced")
-        return ("reduced" if reduced else "published") if isinstance(reduced, bool) else None
+        """A reduced model must not pass for the published one."""
+        return {True: "reduced", False: "published", None: None}[self.model.card.reduced]
 
     @property
     def training_minutes(self) -> float | None:
-        minutes = self.model.card.get("training_minutes")
-        return round(minutes, 1) if isinstance(minutes, int | float) else None
+        minutes = self.model.card.training_minutes
+        return None if minutes is None else round(minutes, 1)
 
     @property
     def caveat(self) -> str | None:
-        own = self.model.card.get("own_train_size", self.model.train_size)
-        return None if own == self.model.train_size else f"its last stage saw only {own} triplets"
+        """What a reader must know of how it was trained or asked."""
+        record, own = next(iter(self.runs.values())).record, self.model.card.own_train_size
+        remarks = [
+            own not in (None, self.model.train_size) and f"its last stage saw only {own} triplets",
+            record.prompt and f'prompted with "{" ".join(record.prompt.split())}"',
+            record.samples > 1 and f"the mean of {record.samples} samples",
+        ]
+        return ", ".join(remark for remark in remarks if remark) or None
 
 
 def open_runs(paths: Iterable[Path]) -> Iterator[Run]:
@@ -74,18 +80,19 @@ def open_runs(paths: Iterable[Path]) -> Iterator[Run]:
 
 def gather(runs: Iterable[Run]) -> list[Entry]:
     models: dict[str, dict[_Place, Run]] = defaultdict(dict)
-    first = None
     for run in runs:
         record, data = run.record, run.record.dataset
         if not (part := PARTS.get((data.split, record.wording))):
             log.warning("Left out %s: no table is of %s in the %s wording.", run.folder, data.split, record.wording)
             continue
-        first = first or run
-        if record.metrics != first.record.metrics:
-            raise CimnliError(
-                f"{first.folder} and {run.folder} have different versions of the metrics. Evaluate the older again."
-            )
-        model = record.model.name, record.model.series, record.model.train_size
+        model = (
+            record.model.name,
+            record.model.series,
+            record.model.train_size,
+            record.prompt,
+            record.samples,
+            record.ids,
+        )
         held, place = models[repr((model, record.seed, origin_of(run)))], _Place(part, data.fingerprint, record.limit)
         if place in held:
             raise CimnliError(
@@ -95,6 +102,7 @@ def gather(runs: Iterable[Run]) -> list[Entry]:
         held[place] = run
     if not models:
         raise CimnliError("None of these runs is on test, large or hard. Run `evaluate` first.")
+    require_same_versions(run for held in models.values() for run in held.values())
     return [entry for held in models.values() for entry in _entries(held)]
 
 
@@ -146,7 +154,9 @@ def origin_of(run: Run) -> str:
 def data_of(run: Run) -> str:
     data, limit = run.record.dataset, run.record.limit
     fewest, most = data.settings["objects"]
-    count = f"first {limit} of {data.instructions}" if limit else str(data.instructions)
+    ids = run.record.ids
+    count = f"{len(ids)} chosen ({digest(ids)[:6]}) of {data.instructions}" if ids else str(data.instructions)
+    count = f"first {limit} of {count}" if limit else count
     kind = " hard" if data.hard and data.split != "hard" else ""
     return f"{data.split} {data.fingerprint[:8]}, {count}{kind} instructions, {fewest}-{most} objects"
 

@@ -42,7 +42,7 @@ def _neurosim(entry: Entry) -> bool:
 
 def _hybrid_or_part(entry: Entry) -> bool:
     part = entry.model.given_as in ("neurosim", "ip2p", "timgan") and entry.ablation is None
-    return part or "rewriter" in entry.model.card
+    return part or "rewriter" in entry.model.card.details
 
 
 _QUALITY = _overall("fid", *_RECALL, "rsim")

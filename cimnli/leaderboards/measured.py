@@ -51,9 +51,9 @@ def over_seeds(entries: Sequence[Entry], cells: Mapping[str, Cell], names: list[
     """One row for the runs that differ only in their training seed: their mean, and the span of their intervals."""
     groups: dict[tuple[Any, ...], dict[int, Entry]] = defaultdict(dict)
     for entry in entries:
-        run, card = entry.runs["test"], entry.model.card
+        run, card = entry.runs["test"], entry.model.card.details
         fitted = card["config"]["change"]["least_squares_start"]
-        recipe = [card.get(key) for key in ("config", "data", "minutes", "own_train_size")]
+        recipe = [entry.model.card.own_train_size, *(card.get(key) for key in ("config", "data", "minutes"))]
         base = card.get("started_from", {}).get("weights_sha256", "")
         group = fitted, names.index(entry.label[0]), repr(recipe), base, origin_of(run), data_of(run)
         groups[group][card["seed"]] = entry
@@ -101,7 +101,7 @@ def _notes(run: Run, cell: Cell) -> Iterator[str]:
         if run.value(cell.metric, cell.slice) is None:
             yield from [f"no {cell.slice} examples"] if rows["value"].notna().any() else []
         elif run.record.failures and not cell.metric.startswith("retrieval"):
-            yield f"{run.record.failures} of {run.record.dataset.split}'s examples gave no image, which is a miss"
+            yield run.record.failures_in_words
 
 
 def _why_not(entry: Entry, part: str, reasons: Reasons) -> str:

@@ -48,12 +48,16 @@ def _figure(datasets: list[list[Entry]], label: str, grid: list[list[tuple[str, 
                     _line(panel, run, f"{family}/", style)
             panel.set(xlabel=label, ylim=(-2, 102))
             split, count, _ = data.split(", ") if data else (f"{part} (not run)", "", "")
-            title = f"{split},\n{count}" if count.startswith("first") else split
+            title = f"{split},\n{count}" if " of " in count else split
             panel.set_title(f"{family} on {title}" if family in OPERATIONS else title, fontsize=10)
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         panels[0].set_ylabel("success (%), with 95% intervals")
         sizes = [f" ({entry.model.train_size:,})" if entry.model.train_size else "" for entry in entries]
-        names = [f" {entry.model.name[:40]}{size}" for entry, size in zip(entries, sizes, strict=True)]
+        failures = [sum(e.runs[part].record.failures for part in dict(row) if part in e.runs) for e in entries]
+        names = [
+            f" {entry.model.name[:40]}{size}" + f",\n {count:,} with no image" * (count > 0)
+            for entry, size, count in zip(entries, sizes, failures, strict=True)
+        ]
         keys = [Line2D([], [], color=style["color"], marker=style["marker"]) for style in styles]
         panels[-1].legend(keys, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     figure.savefig(file := BytesIO(), format="png", dpi=100)

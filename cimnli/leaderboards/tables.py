@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cimnli.jobs.files import write
+from cimnli.jobs.outputs import OutputFolder, require_apart
 from cimnli.jobs.spreadsheets import to_csv
 from cimnli.leaderboards.absences import read_reasons
 from cimnli.leaderboards.entries import gather, open_runs
@@ -30,22 +30,30 @@ def tables(
 ) -> dict[str, pd.DataFrame]:
     """Writes `table2.csv` and so on. A path is a run, or a folder of runs. See docs/tables.md."""
     paths = [Path(path) for path in ([runs] if isinstance(runs, str | Path) else runs)]
-    entries, absent = gather(open_runs(paths)), read_reasons(paths)
+    opened = list(open_runs(paths))
+    require_apart(Path(out), [*paths, *(run.folder for run in opened), _path(statistics), _path(study)])
+    folder = tables_folder(Path(out))
+    entries, absent = gather(opened), read_reasons(paths)
     made = {name: results(layout, entries, absent) for name, layout in LAYOUTS.items()}
     made |= {"table6": human_study(_path(study))} | dataset_statistics(_path(statistics))
     made = dict(sorted(made.items(), key=lambda item: int(item[0][5:]) if item[0].startswith("table") else 99))
+    files: dict[str, str | bytes | None] = {f"{name}.png": picture for name, picture in plots(entries).items()}
     for name, table in made.items():
         made[name] = table.round(2) if name in LAYOUTS else table  # the others round for themselves, and only once
-        write(Path(out, f"{name}.csv"), to_csv(made[name]))
         shown = printed(table)
-        write(Path(out, f"{name}.md"), markdown(shown, title(name)))
-        write(Path(out, f"{name}.tex"), latex(shown, title(name)))
-    for name, picture in plots(entries).items():
-        if picture:
-            write(Path(out, f"{name}.png"), picture)
-        else:  # one of earlier runs would pass for a plot of these
-            Path(out, f"{name}.png").unlink(missing_ok=True)
+        files[f"{name}.csv"] = to_csv(made[name])
+        files[f"{name}.md"] = markdown(shown, title(name))
+        files[f"{name}.tex"] = latex(shown, title(name))
+    folder.replace(files)
     return made
+
+
+def tables_folder(out: Path) -> OutputFolder:
+    """Refuses one in which a table would replace a file of the user's."""
+    names = [f"{name}.{kind}" for name in _TITLES for kind in ("csv", "md", "tex")]
+    folder = OutputFolder(out, "tables", released=all((out / name).is_file() for name in names))
+    folder.require_free(names)
+    return folder
 
 
 def title(name: str) -> str:

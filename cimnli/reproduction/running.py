@@ -10,7 +10,7 @@ from cimnli.errors import CimnliError, chosen_names
 from cimnli.eval.runs import RECORD, read_record
 from cimnli.generation.audit.check import check
 from cimnli.generation.request import build_request
-from cimnli.jobs.files import claim, write
+from cimnli.jobs.files import claim, read_object, write
 from cimnli.leaderboards.absences import NOT_RUN, Absence, Reasons, write_reasons
 from cimnli.leaderboards.other_tables import STATISTICS
 from cimnli.leaderboards.tables import tables
@@ -64,7 +64,7 @@ def reproduce(
         inception_file(inception_weights),
     )
     recipe = {"preset": request.model_dump(mode="json"), "retrain": retrain or paper}
-    if (out / _RECORD).exists() and json.loads((out / _RECORD).read_bytes()) != recipe:
+    if (out / _RECORD).exists() and read_object(out / _RECORD) != recipe:
         raise CimnliError(f"{out} holds a reproduction with another --preset or --retrain. Choose another --out.")
     steps = plan(setting, list(roster(names, trains=retrain or paper, papers_sizes=paper)))
     print(_described(steps), flush=True)

@@ -1,6 +1,5 @@
 """The steps of a reproduction. Each knows whether it is done, and continues by itself after a kill."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,22 +8,27 @@ from typing import Any
 
 from cimnli import api
 from cimnli.datasets.manifest import MANIFEST, Contents, read_manifest
+from cimnli.datasets.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval import runs, scoring
+from cimnli.eval.confirming import Confirmer
+from cimnli.eval.examples import Selection
 from cimnli.eval.loading import ModelSpec
 from cimnli.eval.runners import open_runner
+from cimnli.eval.settings import Settings
 from cimnli.generation.pipeline import generate_dataset
 from cimnli.generation.planning import TARGETS_PER_SCENE
 from cimnli.generation.request import Request
 from cimnli.jobs.files import sha256
 from cimnli.leaderboards.entries import PARTS
 from cimnli.learning.weights import weights_file
+from cimnli.learning.workspace import read_recipe
 from cimnli.neurosim.networks import NAME, SHIPPED
 from cimnli.reproduction.roster import NEED_A_GPU, Contestant, Training
 
 # For the estimates: about what two CPU cores take.
 _SECONDS_AN_IMAGE = 0.45
-_SECONDS_AN_EXAMPLE = {"predict": 0.05, "success": 0.03, "r1": 0.03, "fid": 0.1, "retrieval_r1": 0.03}
+_SECONDS_AN_EXAMPLE = {"predict": 0.05, "success": 0.05, "r1": 0.03, "fid": 0.1, "retrieval_r1": 0.03}
 _TRAINING_MINUTES = {"neurosim": 37, "neurosim-plus": 20, "neurosim-e2e": 9, "timgan": 48, "geneva": 50}
 _RETRIEVER_MINUTES, _ABLATION_MINUTES = 6, 2.5
 _WEAK = ("neurosim", "neurosim-plus")
@@ -109,7 +113,7 @@ def _trained(setting: Setting, training: Training, start: Path | None) -> bool:
     folder, contents = setting.folder(training), setting.contents("train")
     if not (contents and any((folder / f"{training.model}{suffix}").exists() for suffix in (".safetensors", ""))):
         return False
-    recipe = json.loads((folder / "training.json").read_bytes())
+    recipe = read_recipe(folder)
     base = start and weights_file(start, NAME)
     same_start = not base or (base.is_file() and sha256(base) == recipe["started_from"]["weights_sha256"])
     return same_start and (recipe["minutes"], recipe["data"]["fingerprint"]) == (setting.minutes, contents.fingerprint)
@@ -124,7 +128,11 @@ def _evaluations(setting: Setting, contestant: Contestant) -> Iterator[Step]:
             continue
         examples = setting.request.splits[split].scenes * TARGETS_PER_SCENE
         limit = setting.limit if setting.limit and setting.limit < examples else None
-        folder = setting.out / "runs" / runs.run_name(contestant.name + contestant.label, split, wording, limit)
+        folder = (
+            setting.out
+            / "runs"
+            / runs.run_name(contestant.name + contestant.label, split, Selection(wording=wording, limit=limit))
+        )
         given: dict[str, Any] = {"data": setting.data, "split": split, "wording": wording, "limit": limit}
         given |= {"weights": weights, "options": options, "device": setting.device, "name": contestant.name}
         given |= {"inception_weights": setting.inception_weights}
@@ -152,7 +160,11 @@ def _scored(setting: Setting, folder: Path, spec: ModelSpec, metrics: Sequence[s
         return False
     run = runs.Run(folder, record := runs.read_record(folder))
     contents = setting.contents(record.dataset.split)
-    if not (record.finished and contents and record.metrics == scoring.SETTINGS):
+    current = all(
+        (metric := scoring.installed(name)) is None or metric.version == stored.version
+        for name, stored in record.metrics.items()
+    )
+    if not (record.finished and contents and current):
         return False
     # FID's weights may be out of reach for good. Giving them has it computed after all.
     wanted = [metric for metric in metrics if metric != "fid" or setting.inception_weights]
@@ -161,8 +173,9 @@ def _scored(setting: Setting, folder: Path, spec: ModelSpec, metrics: Sequence[s
         return False
     if repr(spec) not in setting.identities:
         try:
-            with open_runner(spec, None, None) as runner:
-                setting.identities[repr(spec)] = runner.profile.identity
+            with open_runner(spec, Settings()) as runner:
+                same = Confirmer(runner, Split(setting.data, record.dataset.split), record).agrees(folder)
+                setting.identities[repr(spec)] = runner.profile.identity if same else None
         except CimnliError:  # its own step will say why
             setting.identities[repr(spec)] = None
     return record.model.identity == setting.identities[repr(spec)]

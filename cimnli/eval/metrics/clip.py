@@ -9,9 +9,9 @@ from PIL.Image import Image
 from tqdm.auto import tqdm
 
 from cimnli.datasets.scenes import Scene
-from cimnli.errors import CimnliError
 from cimnli.eval.features import Features, dataset_features, encode
-from cimnli.eval.metrics.context import Context, Scores
+from cimnli.eval.metrics.context import Context, Metric, Scores
+from cimnli.learning.downloads import downloading
 
 _MODEL = "ViT-B-32-quickgelu"  # without the suffix, these weights load into the wrong activation
 _OTHER_OBJECTS = 9  # with the edited one, as many as fit CLIP's 77 tokens
@@ -24,10 +24,8 @@ class Clip:
     def __init__(self, device: torch.device) -> None:
         import open_clip  # takes seconds
 
-        try:
+        with downloading("timm/vit_base_patch32_clip_224.openai"):
             network, _, self.preprocess = open_clip.create_model_and_transforms(_MODEL, "openai", device=device)
-        except (OSError, RuntimeError):
-            raise CimnliError("CLIP's weights could not be downloaded from huggingface.co") from None
         self.network, self.device = network.requires_grad_(False).eval(), device
         self.tokenize = open_clip.get_tokenizer(_MODEL)
 
@@ -60,16 +58,19 @@ def direction_similarity(image_change: Features, text_change: Features) -> Featu
     return np.where(lengths > _UNMOVED, products / np.maximum(lengths, _UNMOVED), 0)
 
 
-def score(context: Context) -> Scores:
+def _score(context: Context) -> Scores:
     clip, split = Clip(context.device), context.split
-    outputs = encode(clip, context.predictions.image, context.ids)
+    outputs = encode(clip, context.frames.image, context.keys)
     sources, source_of = np.unique(context.sources, return_inverse=True)
     change = outputs - dataset_features(clip, split, sources.tolist())[source_of]
     pairs = [captions(split.scenes[s], split.scenes[t]) for s, t in zip(context.sources, context.targets, strict=True)]
     before, after = (clip.texts(part) for part in zip(*pairs, strict=True))
-    scores = Scores({"clip_dir": direction_similarity(change, after - before)})
+    scores = Scores({"clip_dir": direction_similarity(change, after - before)}, settings={"encoder": clip.name})
     if split.has_targets:
         scores.columns["clip_i"] = (outputs * dataset_features(clip, split, context.targets)).sum(1)
     else:
         scores.notes["clip_i"] = "the split has no target images"
     return scores
+
+
+CLIP = Metric(("clip_i", "clip_dir"), 2, _score)

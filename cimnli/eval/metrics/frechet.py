@@ -8,7 +8,7 @@ from PIL.Image import Image
 
 from cimnli.errors import CimnliError
 from cimnli.eval.features import Encoder, Features, dataset_features, encode
-from cimnli.eval.metrics.context import Context, Scores
+from cimnli.eval.metrics.context import Context, Metric, Scores
 from cimnli.eval.metrics.inception import Inception, official_weights
 from cimnli.learning.backbones import frozen_backbone, imagenet_normalised, to_tensor
 
@@ -37,14 +37,6 @@ class Dino:
         return self.network(imagenet_normalised(to_tensor(images, (224, 224), self.device))).cpu().numpy()
 
 
-def score_fid(context: Context) -> Scores:
-    return _score(context, "fid", lambda: Inception(official_weights(context.inception_weights), context.device))
-
-
-def score_dino(context: Context) -> Scores:
-    return _score(context, "fd_dino", lambda: Dino(context.device))
-
-
 def _score(context: Context, metric: str, load: Callable[[], Encoder]) -> Scores:
     context.split.require_images(targets=True)
     count = len(context.examples)
@@ -52,6 +44,18 @@ def _score(context: Context, metric: str, load: Callable[[], Encoder]) -> Scores
         raise CimnliError("a Fréchet distance needs at least 2 examples")
     encoder = load()
     real = dataset_features(encoder, context.split, context.targets)
-    distance = frechet_distance(encode(encoder, context.predictions.image, context.ids), real)
+    distance = frechet_distance(encode(encoder, context.frames.image, context.keys), real)
     note = f"{encoder.name} on {count} images; comparable only at the same count"
-    return Scores(overall={metric: distance}, notes={metric: note})
+    return Scores(overall={metric: distance}, notes={metric: note}, settings={"encoder": encoder.name})
+
+
+def _fid(context: Context) -> Scores:
+    return _score(context, "fid", lambda: Inception(official_weights(context.inception_weights), context.device))
+
+
+def _fd_dino(context: Context) -> Scores:
+    return _score(context, "fd_dino", lambda: Dino(context.device))
+
+
+FID = Metric(("fid",), 2, _fid)
+FD_DINO = Metric(("fd_dino",), 2, _fd_dino)

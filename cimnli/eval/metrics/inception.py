@@ -32,13 +32,13 @@ def official_weights(given: Path | None) -> dict[str, Tensor]:
                 content = response.read()  # raises if the download is cut off
         except (OSError, HTTPException):
             raise CimnliError(
-                f"the Inception weights could not be downloaded; give {name} as --inception-weights"
+                f"the Inception weights could not be downloaded; fetch {URL} and give it as --inception-weights"
             ) from None
         if hashlib.sha256(content).hexdigest() == SHA256:
             write(path, content)
     # Any other weights would give a number that is not FID. The check also means that no stranger's pickle is opened.
     if not path.exists() or sha256(path) != SHA256:
-        raise CimnliError(f"the SHA-256 differs from that of pytorch-fid's weights; replace {path}")
+        raise CimnliError(f"the SHA-256 differs from that of pytorch-fid's weights; replace {path} with {URL}")
     return torch.load(path, map_location="cpu", weights_only=True)
 
 

@@ -1,15 +1,13 @@
 """`l1`: the mean absolute difference from the target, with RGB in [0, 1]."""
 
 import numpy as np
-from tqdm.auto import tqdm
 
-from cimnli.eval.metrics.context import Context, Scores
+from cimnli.eval.metrics.context import Attempt
+from cimnli.eval.metrics.functions import per_attempt
 
 
-def score(context: Context) -> Scores:
-    context.split.require_images(targets=True)
-    errors = []
-    for example in tqdm(context.examples, desc="l1", unit="image", delay=1):
-        output = np.asarray(context.predictions.image(example.id), np.int16)
-        errors.append(np.abs(output - np.asarray(context.split.image(example.instruction.target))).mean() / 255)
-    return Scores({"l1": errors})
+def _l1(attempt: Attempt) -> float:
+    return np.abs(np.asarray(attempt.output, np.int16) - np.asarray(attempt.target)).mean() / 255
+
+
+L1 = per_attempt("l1", _l1, version=2)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from cimnli.eval.features import Features, dataset_features, encode_batches
-from cimnli.eval.metrics.context import Context, Scores
+from cimnli.eval.metrics.context import Context, Metric, Scores
 from cimnli.learning.backbones import frozen_backbone, imagenet_normalised, to_tensor
 
 TIE = 1e-5  # cosines this close are a tie, whatever order their sums were taken in
@@ -31,18 +31,24 @@ class StageTwoMap:
         return F.avg_pool2d(features, 2).flatten(1).half().cpu().numpy()
 
 
-def score(context: Context) -> Scores:
+def _score(context: Context) -> Scores:
     context.split.require_images(targets=True)
     encoder = StageTwoMap(context.device)
     gallery = dataset_features(encoder, context.split, context.split.scene_ids)
     targets, found, block = context.in_gallery(context.targets), list[int](), []
-    for batch in encode_batches(encoder, context.predictions.image, context.ids, "predictions"):
+    for batch in encode_batches(encoder, context.frames.image, context.keys, "predictions"):
         block.append(batch)
         end = len(found) + sum(map(len, block))
         if end - len(found) >= QUERY_BLOCK or end == len(targets):
             found += ranks(np.concatenate(block), gallery, targets[len(found) : end]).tolist()
             block = []
-    return Scores({f"r{k}": 100.0 * ((np.array(found) <= k) & ~context.failed) for k in (1, 3)})
+    settings = {
+        "encoder": encoder.name,
+        "gallery": "every source and target of the split",
+        "gallery_size": len(gallery),
+        "ties": f"cosines within {TIE:g} tie, and ties count against the model",
+    }
+    return Scores({f"r{k}": 100.0 * ((np.array(found) <= k) & ~context.failed) for k in (1, 3)}, settings=settings)
 
 
 def ranks(queries: Features, gallery: Features, targets: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -55,3 +61,6 @@ def ranks(queries: Features, gallery: Features, targets: NDArray[np.int64]) -> N
     blocks = (gallery[start : start + _GALLERY_BLOCK] for start in range(0, len(gallery), _GALLERY_BLOCK))
     cosines = torch.cat([directions @ unit(block).T for block in blocks], 1)
     return (~(cosines < cosines.gather(1, torch.from_numpy(targets)[:, None]) - TIE)).sum(1).numpy()
+
+
+RECALL = Metric(("r1", "r3"), 2, _score)

@@ -1,53 +1,72 @@
-"""`edit_made`, `rest_kept`, `success` and `rsim`: all that rests on the inspector."""
+"""`success`, `edit_made` and `rest_kept`: the judge's verdicts."""
 
-from collections import defaultdict
-from itertools import groupby
-from typing import Any
+from collections.abc import Iterator, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
+from cimnli.datasets.records import Instruction
 from cimnli.eval.attribution import failed_stage
-from cimnli.eval.features import dataset_features
-from cimnli.eval.inspector.network import Inspector, Reading
-from cimnli.eval.inspector.verdict import Verdict, judge
-from cimnli.eval.metrics.context import Context, Scores
-from cimnli.eval.metrics.rsim import relational_similarity
+from cimnli.eval.features import cached_rows
+from cimnli.eval.metrics.context import Context, Metric, Scores
+from cimnli.eval.predictions import Predictions
+from cimnli.jobs.files import digest
+from cimnli.jobs.pools import map_in_threads
+from cimnli.judge.judging import CHUNK, VERSION, Judge
+from cimnli.judge.verdict import Verdict
+
+_NAMES = ("success", "edit_made", "rest_kept")
 
 
-def score(context: Context) -> Scores:
-    inspector, split = Inspector(device=context.device), context.split
-    # Up to the last example, so that --limit stays quick. Every run on them shares these readings.
-    scenes = split.scene_ids[: split.scene_ids.index(context.targets[-1]) + 1]
-    scenes = [name for name in scenes if split.has_targets or not split.scenes[name].source]
-    found = dict(zip(scenes, dataset_features(inspector, split, scenes), strict=True))
+def _score(context: Context) -> Scores:
+    judge = Judge(context.split.root, context.split.name, device=context.device)
+    verdicts = _verdicts(judge, context)
+    scores = Scores({name: [100.0 * getattr(verdict, name) for verdict in verdicts] for name in _NAMES})
+    scores.columns["fault"] = [str(verdict.faults[0].kind) if verdict.faults else "" for verdict in verdicts]
+    scores.columns["reason"] = [verdict.reason for verdict in verdicts]
+    if any(stages := list(_stages(context, verdicts))):
+        scores.columns["stage"] = stages
+    scores.settings = {"weights_sha256": judge.weights_sha256}
+    if context.split.has_targets:
+        ceiling = _ceiling(judge, list({example.id: example.instruction for example in context.examples}.values()))
+        scores.notes["success"] = f"the judge accepts {ceiling:.1f}% of these examples' true targets"
+    return scores
 
-    def reading(name: str) -> Reading:
-        return inspector.read(split.image(name), split.scenes[name].camera, found[name])
 
-    columns: dict[str, list[Any]] = defaultdict(list)
-    accepted = 0
-    examples = tqdm(context.examples, desc="inspecting", unit="edit", delay=1)
-    for source_id, siblings in groupby(examples, lambda example: example.instruction.source):
-        scene = split.scenes[source_id]
-        source = reading(source_id)
-        for example in siblings:
-            program, failure = example.instruction.program, context.predictions.failure(example.id)
-            output = None if failure else inspector.read(context.predictions.image(example.id), scene.camera)
-            verdict = judge(scene, program, source, output) if output else Verdict(False, False, str(failure))
-            for metric in ("edit_made", "rest_kept", "success"):
-                columns[metric].append(100.0 * getattr(verdict, metric))
-            columns["reason"].append(verdict.reason)
-            reasoning = None if verdict.success else context.predictions.reasoning(example.id)
-            columns["stage"].append(failed_stage(scene, program, reasoning, verdict) if reasoning else "")
-            if split.has_targets:
-                target = reading(example.instruction.target)
-                columns["rsim"].append(relational_similarity(output.sightings if output else [], target.sightings))
-                accepted += judge(scene, program, source, target).success
-    if not any(columns["stage"]):
-        del columns["stage"]
-    if not split.has_targets:
-        return Scores(dict(columns), notes={"rsim": "the split has no target images"})
-    ceiling = 100 * accepted / len(context.examples)
-    return Scores(
-        dict(columns), notes={"success": f"the inspector accepts {ceiling:.1f}% of these examples' true targets"}
-    )
+def _verdicts(judge: Judge, context: Context) -> list[Verdict]:
+    frames = context.frames
+    verdicts = {key: Verdict.unjudged(fault) for key, fault in frames.failures.items()}
+    drawn = [example for example in context.examples if example.key in frames.arrivals]
+    with tqdm(desc="judging", total=len(drawn), unit="edit", delay=1) as bar:
+        for start in range(0, len(drawn), CHUNK):
+            chunk = drawn[start : start + CHUNK]
+            keys = [example.key for example in chunk]
+            found = judge.of_aligned([e.instruction for e in chunk], list(map_in_threads(frames.aligned, keys)))
+            verdicts |= zip(keys, found, strict=True)
+            bar.update(len(chunk))
+    return [verdicts[key] for key in context.keys]
+
+
+def _stages(context: Context, verdicts: Sequence[Verdict]) -> Iterator[str]:
+    predictions = Predictions(context.folder)
+    for example, verdict in zip(context.examples, verdicts, strict=True):
+        scene = context.split.scenes[example.instruction.source]
+        reasoning = None if verdict.success else predictions.reasoning(example.key)
+        yield failed_stage(scene, example.instruction.program, reasoning, verdict) if reasoning else ""
+
+
+def _ceiling(judge: Judge, instructions: Sequence[Instruction]) -> float:
+    """The percentage of their true targets that the judge accepts. Every run on them shares it."""
+
+    def accepted() -> Iterator[NDArray[np.float32]]:
+        for start in tqdm(range(0, len(instructions), CHUNK), "judging true targets", unit="batch", delay=1):
+            chunk = instructions[start : start + CHUNK]
+            verdicts = judge([i.id for i in chunk], [judge.split.image(i.target) for i in chunk])
+            yield np.array([[verdict.success] for verdict in verdicts], np.float32)
+
+    name = f"judge{VERSION}-{digest(judge.weights_sha256)[:16]}"
+    return 100 * float(cached_rows(name, judge.split, [i.target for i in instructions], accepted).mean())
+
+
+VERDICTS = Metric(_NAMES, VERSION, _score, details=("fault", "reason", "stage"))

@@ -7,16 +7,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
+import pandas as pd
+from PIL import Image
 from pydantic import BaseModel
 
 from cimnli.datasets.images import png
+from cimnli.datasets.manifest import image_file
+from cimnli.datasets.records import Instruction
 from cimnli.datasets.split import Split
 from cimnli.datasets.versioned import read_versioned
 from cimnli.errors import CimnliError
-from cimnli.eval.examples import choose_examples
+from cimnli.eval.examples import Selection
+from cimnli.eval.migrations import UNDECLARED
 from cimnli.eval.predictions import Predictions
 from cimnli.eval.runs import Run
 from cimnli.jobs.files import write
+from cimnli.judge.faults import Fault
 
 FORMAT_VERSION = 1
 RECORD = "study.json"
@@ -33,7 +39,7 @@ class Item(BaseModel):
     id: str
     text: str
     shown: list[int]  # the models that gave an image
-    verdicts: list[tuple[bool, bool] | None]  # the inspector's answers for each model, where its run has them
+    verdicts: list[tuple[bool, bool] | None]  # the judge's answers for each model, where its run has them
 
 
 class Design(BaseModel):
@@ -42,6 +48,11 @@ class Design(BaseModel):
     models: list[Contender]
     items: list[Item]
     secret: str  # so that nobody can work out a rater's order from the code
+
+    @property
+    def name(self) -> str:
+        """What a page sends with each request, so that a tab left open can't write into another study."""
+        return hashlib.sha256(f"{self.secret}/name".encode()).hexdigest()[:16]
 
     def order(self, rater: str, item: int) -> list[int]:
         """The model in each place on the page."""
@@ -108,14 +119,16 @@ def draw_design(runs: Sequence[Run], split: Split, examples: int, seed: int) -> 
     if len(names := {(run.record.model.name, run.record.model.train_size) for run in runs}) < len(runs):
         raise CimnliError(f"These {len(runs)} runs are of {len(names)} models. Evaluate each under its own --name.")
     split.require_images(targets=True)
-    tables = [run.examples.set_index("id") for run in runs]
-    shared = [e for e in choose_examples(split, None, runs[0].record.wording) if all(e.id in t.index for t in tables)]
+    tables = [_first_samples(run) for run in runs]
+    shared = [
+        e for e in Selection(wording=runs[0].record.wording).examples(split) if all(e.id in t.index for t in tables)
+    ]
     if len(shared) < examples:
         raise CimnliError(f"These runs share {len(shared)} examples, not {examples}. Lower --examples.")
     items = []
     for example in Random(seed).sample(shared, examples):
         rows = [table.loc[example.id] for table in tables]
-        failures = [_predictions(run, split).failure(example.id) for run in runs]
+        failures = [isinstance(_output(run, split, example.instruction), Fault) for run in runs]
         for run, row, failure in zip(runs, rows, failures, strict=True):
             if failure and not row.get("failure"):
                 raise CimnliError(f"{run.folder} has lost its image of {example.id}. Run its evaluation again.")
@@ -132,29 +145,44 @@ def draw_design(runs: Sequence[Run], split: Split, examples: int, seed: int) -> 
 
 def store_design(folder: Path, design: Design, runs: Sequence[Run], split: Split) -> None:
     """With copies of its images, so that a run may change or go while people rate. A study is never redrawn."""
-    if (folder / RECORD).exists():
-        if _essence(read_design(folder)) != _essence(design):
-            raise CimnliError(f"{folder} holds a study of other runs or examples. Choose another --out.")
-    else:
-        write(folder / RECORD, design.model_dump_json(indent=2) + "\n")
+    if (folder / RECORD).exists() and _essence(read_design(folder)) != _essence(design):
+        raise CimnliError(f"{folder} holds a study of other runs or examples. Choose another --out.")
     instructions = {instruction.id: instruction for instruction in split.instructions}
+    for item in design.items:  # a damaged dataset is refused before the design is fixed
+        for scene in (instructions[item.id].source, instructions[item.id].target):
+            split.content(image_file(scene))
+    if not (folder / RECORD).exists():
+        write(folder / RECORD, design.model_dump_json(indent=2) + "\n")
     for item in design.items:
         images = {
             "source": split.image(instructions[item.id].source),
             "target": split.image(instructions[item.id].target),
         }
-        images |= {str(model): _predictions(runs[model], split).image(item.id) for model in item.shown}
+        images |= {str(model): _shown(runs[model], split, instructions[item.id]) for model in item.shown}
         for what, image in images.items():
             if not (path := image_path(folder, item, what)).exists():
                 write(path, png(image))
 
 
 def _essence(design: Design) -> object:
-    return design.data, design.models, [(item.id, item.text, item.shown) for item in design.items]
+    models = [(model.name, model.identity.removeprefix(UNDECLARED), model.train_size) for model in design.models]
+    return design.data, models, [(item.id, item.text, item.shown) for item in design.items]
 
 
-def _predictions(run: Run, split: Split) -> Predictions:
-    return Predictions(run.folder / "predictions", split.manifest.settings.size)
+def _first_samples(run: Run) -> pd.DataFrame:
+    rows = run.examples
+    return (rows[rows["sample"] == 0] if "sample" in rows else rows).set_index("id")
+
+
+def _output(run: Run, split: Split, instruction: Instruction) -> Image.Image | Fault:
+    return Predictions(run.folder).output(instruction.id, split.image(instruction.source))
+
+
+def _shown(run: Run, split: Split, instruction: Instruction) -> Image.Image:
+    """All of the output, uncorrected, at the dataset's width: a larger one would give its model away."""
+    output, width = _output(run, split, instruction), split.manifest.settings.size[0]
+    assert not isinstance(output, Fault)
+    return output.resize((width, max(1, round(width * output.height / output.width))), Image.Resampling.BICUBIC)
 
 
 def _sheet_path(folder: Path, rater: str) -> Path:

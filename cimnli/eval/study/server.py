@@ -23,6 +23,7 @@ from cimnli.jobs.spreadsheets import to_csv
 
 _PAGE = Path(__file__).with_name("page.html")
 _MAX_BODY = 4096
+_EXAMPLES = 30
 
 
 @contextmanager
@@ -31,35 +32,44 @@ def study(
     out: str | Path = "study",
     *,
     data: str | Path = DEFAULT_FOLDER,
-    examples: int = 30,
-    seed: int = 0,
+    examples: int | None = None,
+    seed: int | None = None,
     port: int = 0,
 ) -> Iterator[str]:
-    """Serves the study for the length of a `with` block, and gives its address. With no runs, it goes on with `out`."""
+    """Serves the study for the length of a `with` block, and gives its address. With no runs, it goes on with `out`.
+
+    A new study has 30 examples and the seed 0, unless others are given.
+    """
     folder, opened = Path(out), [open_run(run) for run in runs]
     if not 0 <= port <= 65535:
         raise CimnliError("--port must be between 0 and 65535.")
+    existing = stored.read_design(folder) if not opened or (folder / stored.RECORD).exists() else None
+    if existing and examples not in (None, len(existing.items)):
+        raise CimnliError(
+            f"{folder} holds a study of {len(existing.items)} examples. Drop --examples, or choose another --out."
+        )
+    if existing and not opened and seed is not None:
+        raise CimnliError(f"The examples of the study in {folder} are drawn already. Drop --seed.")
     if opened:
         split = Split(data, opened[0].record.dataset.split)
-        drawn = stored.draw_design(opened, split, examples, seed)
-    else:
-        stored.read_design(folder)
-    with claim(folder, stored.RECORD):
+        count = len(existing.items) if existing else _EXAMPLES if examples is None else examples
+        drawn = stored.draw_design(opened, split, count, seed or 0)
+    # The port is taken before anything is written, so that a start that fails leaves no study behind.
+    with _Server(folder, port) as server, claim(folder, stored.RECORD):
         if opened:
             stored.store_design(folder, drawn, opened, split)
-        with _Server(folder, port) as server:
-            server.write_table()
-            thread = threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True)
-            thread.start()
-            try:
-                yield f"http://127.0.0.1:{server.server_port}/"
-            finally:
-                server.shutdown()
-                with server.writing:
-                    server.write_table()
+        server.design = stored.read_design(folder)
+        server.write_table()
+        thread = threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True)
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/"
+        finally:
+            server.shutdown()
 
 
 class _Answer(BaseModel):
+    study: str
     rater: str
     item: int = Field(ge=0)
     place: int = Field(ge=0)
@@ -68,8 +78,11 @@ class _Answer(BaseModel):
 
 
 class _Server(ThreadingHTTPServer):
+    design: stored.Design
+
     def __init__(self, folder: Path, port: int) -> None:
-        self.folder, self.design, self.writing = folder, stored.read_design(folder), threading.Lock()
+        self.folder = folder
+        self.writing = threading.Lock()
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
@@ -90,21 +103,27 @@ class _Server(ThreadingHTTPServer):
             for number, item in enumerate(self.design.items)
             if item.shown
         ]
-        return {"questions": list(QUESTIONS.values()), "items": items}
+        return {"name": self.design.name, "questions": list(QUESTIONS.values()), "items": items}
 
     def image(self, rater: str, item: int, place: str) -> bytes:
         what = place if place in ("source", "target") else self.design.order(rater, item)[int(place)]
         return stored.image_path(self.folder, self.design.items[item], what).read_bytes()
 
     def record(self, answer: _Answer) -> None:
+        self.require_own(answer.study)
         rater = stored.rater_name(answer.rater)
         model = self.design.order(rater, answer.item)[answer.place]
         with self.writing:
             sheet = stored.read_sheet(self.folder, rater)
             sheet.answers[stored.answer_key(self.design.items[answer.item], model, answer.question)] = answer.yes
             stored.write_sheet(self.folder, sheet)
-            if len(sheet.answers) == len(QUESTIONS) * sum(len(item.shown) for item in self.design.items):
+            # The table counts finished raters and names unfinished ones, so it is current however the server ends.
+            if len(sheet.answers) in (1, len(QUESTIONS) * sum(len(item.shown) for item in self.design.items)):
                 self.write_table()
+
+    def require_own(self, name: str) -> None:
+        if name != self.design.name:
+            raise CimnliError("This page belongs to another study. Reload it.")
 
     def write_table(self) -> None:
         write(self.folder / TABLE, to_csv(table6(self.design, stored.read_sheets(self.folder))))
@@ -151,6 +170,7 @@ class _Handler(BaseHTTPRequestHandler):
             case "GET", "/state":
                 return "application/json", json.dumps(self.server.state(stored.rater_name(query["rater"]))).encode()
             case "GET", "/image":
+                self.server.require_own(query["study"])
                 rater = stored.rater_name(query["rater"])
                 return "image/png", self.server.image(rater, int(query["item"]), query["place"])
             case "POST", "/answer" if self.headers.get_content_type() == "application/json":
