@@ -1,6 +1,6 @@
 """The paper's hybrid: NeuroSIM rewrites an instruction into a direct one, and any editor carries that out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,9 @@ from PIL.Image import Image
 from cimnli.datasets import wording
 from cimnli.datasets.programs import Chain
 from cimnli.errors import CimnliError
-from cimnli.eval.identity import card_of, model_identity
 from cimnli.eval.loading import ModelSpec, load_model
-from cimnli.jobs.files import sha256
-from cimnli.models import BatchEditor, Refusal
+from cimnli.jobs.files import digest
+from cimnli.models import BatchEditor, ModelCard, Refusal, Reply, batch_size_of
 from cimnli.neurosim.following import follow, understand
 from cimnli.neurosim.model import NeuroSIM
 
@@ -41,15 +40,11 @@ class Rewritten:
         neurosim: str | Path | None = None,
         **options: Any,
     ) -> None:
-        identities: list[str] = []
-
         def loaded(name: str, weights: str | Path | None, options: dict[str, Any]) -> Any:
             spec = ModelSpec.parse(name, weights, device, options)
             if spec.model == "oracle":
                 raise CimnliError("The oracle reads no text, so there is nothing to rewrite. Choose another editor.")
-            model, module = load_model(spec)
-            identities.append(model_identity(spec, model, module))  # so that a change in either is noticed
-            return model
+            return load_model(spec)[0]
 
         if not isinstance(editor, str) and (weights is not None or options):
             raise CimnliError("Weights and options are for an editor given by name. Leave them out.")
@@ -57,34 +52,37 @@ class Rewritten:
         if not (callable(self.editor) or isinstance(self.editor, BatchEditor)):
             raise CimnliError(f"{editor} is not an editor. Choose one that makes images.")
         self.reasoner: NeuroSIM = loaded("neurosim", neurosim, {})
-        self.batch_size = getattr(self.editor, "batch_size", 8) if isinstance(self.editor, BatchEditor) else 1
-        identities += [sha256(Path(wording.__file__).with_name(file)) for file in ("wording.py", "vocabulary.toml")]
-        self.card = _joint_card(card_of(self.editor), self.reasoner.card) | {"parts": identities}
+        self.batch_size = batch_size_of(self.editor)
+        for name in ("hosted", "incidental_options", "cancel"):
+            if hasattr(self.editor, name):
+                setattr(self, name, getattr(self.editor, name))
+        self.card = _joint_card(ModelCard.of(self.editor), ModelCard.of(self.reasoner))
 
-    def __call__(self, image: Image, text: str) -> Image:
+    def __call__(self, image: Image, text: str) -> Any:
         [result] = self.edit_batch([image], [text], [0])
-        if isinstance(result, Refusal):
+        result = result.output if isinstance(result, Reply) else result
+        if isinstance(result, Exception):
             raise result
         return result
 
-    def edit_batch(
-        self, images: Sequence[Image], texts: Sequence[str], seeds: Sequence[int]
-    ) -> Sequence[Image | Refusal]:
+    def edit_batch(self, images: Sequence[Image], texts: Sequence[str], seeds: Sequence[int]) -> Iterable[Any]:
         direct = [rewrite(self.reasoner, image, text) for image, text in zip(images, texts, strict=True)]
         if isinstance(self.editor, BatchEditor):
             return self.editor.edit_batch(images, direct, seeds)
         return list(map(self.editor, images, direct))
 
 
-def _joint_card(editor: dict[str, Any], rewriter: dict[str, Any]) -> dict[str, Any]:
+def _joint_card(editor: ModelCard, rewriter: ModelCard) -> dict[str, Any]:
     """What the editor's card leaves unsaid stays so. A hybrid is never zero-shot, since NeuroSIM was trained."""
-    card = editor | {"rewriter": rewriter}
-    for key, join in (("train_size", max), ("training_minutes", sum)):
-        if isinstance(editor.get(key), int | float):
-            card[key] = join([editor[key], rewriter[key]])
-    if editor.get("train_size") == 0:
-        card["supervision"] = rewriter["supervision"]
-    return card | ({"reduced": True} if rewriter["reduced"] else {})
+    card = editor.model_dump() | {"rewriter": rewriter.model_dump()}
+    card["revision"] = digest([editor.revision, rewriter.weights_sha256])  # so that a change in either is noticed
+    if editor.train_size is not None:
+        card["train_size"] = max(editor.train_size, rewriter.train_size or 0)
+    if editor.training_minutes is not None:
+        card["training_minutes"] = editor.training_minutes + (rewriter.training_minutes or 0)
+    if editor.train_size == 0:
+        card["supervision"] = rewriter.supervision
+    return card | ({"reduced": True} if rewriter.reduced else {})
 
 
 def timgan_ns(weights: str | None = None, device: str | None = None, neurosim: str | None = None) -> Rewritten:

@@ -1,17 +1,17 @@
 """InstructPix2Pix as the harness and `cimnli edit` use it."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import torch
 from PIL import Image
 
-from cimnli.baselines.diffusers_editor import DiffusersEditor, UnavailablePipeline
+from cimnli.baselines.editors.diffusers_editor import DiffusersEditor
 from cimnli.baselines.ip2p.config import NAME
 from cimnli.datasets.scenes import Size
 from cimnli.errors import CimnliError
-from cimnli.jobs.files import sha256
+from cimnli.jobs.files import read_object, sha256
+from cimnli.learning.downloads import DownloadError
 from cimnli.learning.weights import training_minutes
 
 PUBLISHED = "timbrooks/instruct-pix2pix"
@@ -26,7 +26,7 @@ class InstructPix2Pix(DiffusersEditor):
         folder = given / NAME if (given / NAME / CARD).is_file() else given  # the folder that training was given
         try:
             super().__init__(folder.as_posix(), device, **{"dtype": "float32"} | options)  # as it was trained
-        except UnavailablePipeline:
+        except DownloadError:
             if given != Path(PUBLISHED):
                 raise
             raise CimnliError(
@@ -43,7 +43,7 @@ class InstructPix2Pix(DiffusersEditor):
         if (unet := folder / "unet" / f"diffusion_pytorch_model{variant}.safetensors").is_file():
             self.card["weights_sha256"] = sha256(unet)
         if (folder / CARD).is_file():
-            trained = json.loads((folder / CARD).read_bytes())
+            trained = read_object(folder / CARD)
             self.card |= trained | {"training_minutes": training_minutes(trained)}
             self.size = tuple(trained["config"]["size"])
 

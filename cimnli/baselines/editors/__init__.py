@@ -1,0 +1,1 @@
+"""Other people's editors: diffusers pipelines and hosted services."""
