@@ -24,7 +24,7 @@ SHORTENED = {
 def nearest_in_pixels(run, split):
     """How many outputs are nearer to their target than to any other image. Unlike r1, it forgives blur."""
     gallery = np.stack([split.image(scene) for scene in split.scene_ids]).astype(float)
-    outputs = {name: np.asarray(Image.open(run.folder / f"predictions/{name}.png")) for name in run.examples["id"]}
+    outputs = {name: np.asarray(Image.open(run.folder / f"aligned/{name}.png")) for name in run.examples["id"]}
     errors = {name: np.square(gallery - output).sum((1, 2, 3)) for name, output in outputs.items()}
     return sum(split.scene_ids[error.argmin()] == name for name, error in errors.items())
 

@@ -30,7 +30,7 @@ def main():
         pen.text(((column + 0.5) * WIDTH, HEADER / 2), title, "#555555", font, anchor="mm")
     for row, instruction in enumerate(instructions[name] for name in arguments.ids):
         top = HEADER + row * (HEIGHT + 4)
-        outputs = (Image.open(run.folder / "predictions" / f"{instruction.id}.png") for run in runs)
+        outputs = (Image.open(run.folder / "aligned" / f"{instruction.id}.png") for run in runs)
         images = {0: split.image(instruction.source), 2: split.image(instruction.target)} | dict(enumerate(outputs, 3))
         for column, image in images.items():
             sheet.paste(image.resize((WIDTH, HEIGHT)), (column * WIDTH, top))

@@ -15,7 +15,7 @@ from cimnli.cli import main
 from cimnli.generation.request import build_request
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "leaderboards/README.md"]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "leaderboards/README.md"]
 PROGRAMS = {"cimnli": main.run_cimnli, "generate-dataset": main.run_generate_dataset, "evaluate": main.run_evaluate}
 # These train, serve, or need files from elsewhere. Each has tests of its own.
 NOT_QUICK = r"cimnli train|--weights models|--splits train|reproduce(?!.*--dry-run)|reproduction/|ip2p|clevr"
@@ -28,7 +28,7 @@ def blocks(page, language):
 
 def commands(page):
     lines = (shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines())
-    return [words for words in lines if words[0] in PROGRAMS]
+    return [words for words in lines if words and words[0] in PROGRAMS]
 
 
 def status(words):
@@ -114,7 +114,7 @@ def test_evaluating_then_tables(here, capsys):
     recall = pd.read_csv("tables/table2.csv").query("origin == 'measured'").set_index("model")["r1"]
     assert (recall["my-model"], recall["mine.edit"]) == (100, 0) and "neurosim" in recall
     assert "measured" in Path("tables/table9.csv").read_text()
-    assert "| my-model |" in Path("leaderboards/README.md").read_text()
+    assert "| my-model |" in Path("my-board/README.md").read_text()
 
 
 def test_adding_a_model(here):
@@ -123,6 +123,17 @@ def test_adding_a_model(here):
     run = cimnli.open_run("runs/eraser.Eraser-test")
     assert all(not failure or failure.startswith("refused") for failure in run.examples["failure"])
     assert run.record.failures < 3 and "eraser.Eraser,0,measured" in Path("tables/table2.csv").read_text()
+
+
+def test_a_metric_of_ones_own(here):
+    Path("my_metrics.py").write_text(blocks("docs/metrics.md", "python")[0])
+    follow("docs/metrics.md")
+    assert 0 < cimnli.open_run("runs/neurosim-test").value("pixels_changed") < 100
+
+
+def test_rewards(here, capsys):
+    exec(blocks("docs/rewards.md", "python")[0], {})
+    assert capsys.readouterr().out.startswith("False 0")
 
 
 @pytest.mark.parametrize(

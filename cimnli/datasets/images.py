@@ -80,7 +80,8 @@ def to_rgb(image: Image.Image, under: Image.Image | None = None) -> Image.Image:
     elif image.mode == "F":
         image = _from_array(np.asarray(image))
     alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
-    colours = _in_srgb(image, profile) if profile else image.convert("RGBA" if alpha else "RGB").convert("RGB")
+    colours = _in_srgb(image, profile) if profile else image.convert("RGBA") if alpha else image
+    colours = colours if colours.mode == "RGB" else colours.convert("RGB")  # which would copy it again
     if alpha:
         behind = under.resize(image.size, Image.Resampling.BICUBIC) if under else Image.new("RGB", image.size, _FLOOR)
         colours = Image.composite(colours, behind, alpha)

@@ -14,9 +14,9 @@ from cimnli.baselines.editors.hosted import (
     checked_timeout,
     key_from,
     retry_after,
+    upload_of,
 )
-from cimnli.datasets.images import png
-from cimnli.datasets.padding import megapixel_size, nearest_shape, padded
+from cimnli.datasets.padding import megapixel_size, nearest_shape
 from cimnli.errors import CimnliError, first_problem, unknown_name
 from cimnli.models import Reply
 
@@ -71,7 +71,7 @@ class GeminiEditor(HostedEditor):
         from google.genai import errors, types
 
         ratio = nearest_shape(image.size, _RATIOS)
-        upload = types.Part.from_bytes(data=png(padded(image, megapixel_size(ratio))), mime_type="image/png")
+        upload = types.Part.from_bytes(data=upload_of(image, megapixel_size(ratio)), mime_type="image/png")
         shape = types.ImageConfig(aspect_ratio="{}:{}".format(*ratio), image_size=self._image_size)
         no_tools = types.AutomaticFunctionCallingConfig(disable=True)
         config = self._config.model_copy(

@@ -10,11 +10,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
-from PIL.Image import Image
+from PIL.Image import Image, frombytes
 
+from cimnli.datasets.images import png
+from cimnli.datasets.padding import padded
+from cimnli.datasets.scenes import Size
 from cimnli.errors import CimnliError
 from cimnli.models import FatalError, Refusal, Reply
 
@@ -23,6 +27,7 @@ _RATE_LIMITED_TRIES = 12
 _LONGEST_RETRY_AFTER = 900  # a service that asks for more has a quota that this run can't wait out
 _FATAL_STATUSES = (401, 402, 403, 404)
 _TRANSIENT_STATUSES = (408, 409, 429)
+_ENCODING = threading.Lock()
 
 
 @dataclass
@@ -100,6 +105,17 @@ class HostedEditor(ABC):
         """Services quote a bad key, in full or with its middle starred out."""
         words = words.replace(self._key, "(the key)") if len(self._key) > 4 else words
         return " ".join(re.sub(r"[\w-]+\*{3,}\w*", "(the key)", words).split())[:600]
+
+
+def upload_of(image: Image, size: Size) -> bytes:
+    """Padded to the size, as PNG. That is most of a call's work, and a source's instructions share it."""
+    with _ENCODING:  # they are sent at the same moment
+        return _padded_png(image.convert("RGB").tobytes(), image.size, size)
+
+
+@lru_cache(8)
+def _padded_png(pixels: bytes, own_size: Size, size: Size) -> bytes:
+    return png(padded(frombytes("RGB", own_size, pixels), size))
 
 
 def key_from(variables: Sequence[str], options: Iterable[str]) -> str | None:

@@ -15,9 +15,9 @@ from cimnli.baselines.editors.hosted import (
     checked_timeout,
     key_from,
     retry_after,
+    upload_of,
 )
-from cimnli.datasets.images import png
-from cimnli.datasets.padding import nearest_shape, padded, parse_size
+from cimnli.datasets.padding import nearest_shape, parse_size
 from cimnli.errors import CimnliError, unknown_name
 from cimnli.models import Reply
 
@@ -71,7 +71,7 @@ class OpenAIEditor(HostedEditor):
         import openai
 
         width, height = size = nearest_shape(image.size, self._sizes)
-        upload = ("source.png", png(padded(image, size)), "image/png")
+        upload = ("source.png", upload_of(image, size), "image/png")
         try:
             reply = self._client.images.edit(image=upload, prompt=text, size=f"{width}x{height}", **self._call)
         except openai.APIStatusError as error:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -27,11 +27,14 @@ from cimnli.learning.request import TrainingRequest
 from cimnli.learning.weights import load_tensors, save_weights
 from cimnli.learning.workspace import plan_stages, workspace
 
+T = TypeVar("T")
+
 BUDGETS = {NAME: (12000, 1.0)}
 _SPLITS = ("train", "crowded")
 _BATCH = 32
 _DAMAGED_SHARE = 0.55
 _OCCLUDED_SHARE = 0.2
+_AUTOENCODED_SHARE, _RELIT_SHARE = 0.07, 0.3
 SOUND, DAMAGED, UNSURE = 0, 1, -1  # a cell's label
 # A cell's mean difference, in levels of 255, from which damage can be seen. The floor is smooth, and hides less.
 _VISIBLE_ON_FLOOR, _VISIBLE_ON_OBJECTS = 3.5, 6
@@ -55,10 +58,8 @@ def train(request: TrainingRequest) -> Path:
         optimizer = torch.optim.AdamW(network.parameters(), 3e-3, weight_decay=0.05)
 
         def step(progress: float) -> dict[str, Tensor]:
-            rng = np.random.default_rng(int(torch.randint(2**31, ())))
-            examples = [training_example(families, rng) for _ in range(_BATCH)]
-            parts = (torch.from_numpy(np.stack(part)).to(device) for part in zip(*examples, strict=True))
-            sources, masks, outputs, labels = parts
+            batch = training_batch(families, int(torch.randint(2**31, ())))
+            sources, masks, outputs, labels = (torch.from_numpy(part).to(device) for part in batch)
             with mixed_precision(device):
                 logits = network(sources.permute(0, 3, 1, 2) / 255, masks, outputs.permute(0, 3, 1, 2) / 255)
             losses = _losses(logits.float(), labels)
@@ -70,11 +71,17 @@ def train(request: TrainingRequest) -> Path:
     return path
 
 
+def training_batch(families: Sequence[Family], seed: int) -> list[NDArray[Any]]:
+    rng = np.random.default_rng(seed)
+    examples = [training_example(families, rng) for _ in range(_BATCH)]
+    return [np.stack(part) for part in zip(*examples, strict=True)]
+
+
 def training_example(families: Sequence[Family], rng: Rng) -> tuple[NDArray[Any], ...]:
     """A window of a source [HEIGHT, WIDTH, 3], of its mask and of an output, and each cell's label."""
 
     def any_window() -> Window:
-        return cut_window(*_pair(families[rng.integers(len(families))], rng), rng)
+        return cut_window(*_pair(families, rng), rng)
 
     sound = restyled(any_window(), rng)
     if rng.random() < _OCCLUDED_SHARE:
@@ -84,14 +91,19 @@ def training_example(families: Sequence[Family], rng: Rng) -> tuple[NDArray[Any]
     return final.before, final.old_labels, final.after.astype(np.float32), _labels(sound, window, shown)
 
 
-def _pair(family: Family, rng: Rng) -> tuple[Picture, Picture]:
+def _pair(families: Sequence[Family], rng: Rng) -> tuple[Picture, Picture]:
     """Mostly one edit apart, in either direction."""
-    source, draw = family.rendered[0], rng.random()
-    kind = family.relit if draw < 0.3 else family.autoencoded if draw < 0.45 and family.autoencoded else family.rendered
-    other = kind[rng.integers(len(kind))]
-    if rng.random() < 0.2:
-        source = family.rendered[rng.integers(len(family.rendered))]
-    return (other, source) if kind is not family.autoencoded and rng.random() < 0.4 else (source, other)
+
+    def any_of(options: Sequence[T]) -> T:
+        return options[rng.integers(len(options))]
+
+    if rng.random() < _AUTOENCODED_SHARE:
+        family = any_of([family for family in families if family.autoencoded])
+        return any_of(family.rendered), any_of(family.autoencoded)
+    family = any_of(families)
+    source = any_of(family.rendered) if rng.random() < 0.2 else family.rendered[0]
+    other = any_of(family.relit if rng.random() < _RELIT_SHARE else family.rendered)
+    return (other, source) if rng.random() < 0.4 else (source, other)
 
 
 def _labels(sound: Window, window: Window, shown: Mask) -> NDArray[np.int8]:

@@ -21,7 +21,7 @@ from cimnli.judge.training.windows import Picture
 from cimnli.learning.detector import IMAGE_SIZE
 from cimnli.learning.framing import framed_boxes, framed_image
 
-_AUTOENCODED_EVERY = 5  # targets, since a round trip costs as much as five renders
+_AUTOENCODED_EVERY = 25  # targets, since a round trip costs as much as twenty renders
 
 
 class Family:
