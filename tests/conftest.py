@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import string
 import subprocess
 import sys
@@ -17,6 +18,8 @@ from cimnli.learning.weights import load_tensors
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+# A shell's background job ignores Ctrl+C, and would pass that on to the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 CLEVR = Path(__file__).parents[2] / "shared" / "clevr"
 TINY = {"size": "64x48", "splits": "test", "seed": 3}

@@ -109,7 +109,7 @@ def test_the_published_retrieval_recipe_tunes_the_backbone(trained):
 def test_minutes_bound_the_training_and_the_tables_show_a_reduced_model(trained, tiny, tmp_path):
     weights = trained("concat", options={"steps": 10**6}, minutes=0.005, train_size=5)
     run = cimnli.evaluate("concat", weights=weights, data=tiny, out=tmp_path / "run", limit=3)
-    assert run.record.model.card["config"]["width"] == 32 and run.record.model.card["training_minutes"] > 0
+    assert run.record.model.card.details["config"]["width"] == 32 and run.record.model.card.training_minutes > 0
     table = cimnli.tables(run.folder, tmp_path / "tables")["table4"]
     assert table.loc[0, ["model", "train_size", "config"]].tolist() == ["concat", 5, "reduced"]
     assert table.query("origin == 'paper'")["config"].isna().all()

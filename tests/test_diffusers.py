@@ -78,6 +78,7 @@ def test_an_unknown_pipeline_gets_about_a_megapixel():
         ("FluxKontextPipeline", {"guidance_scale": "3,5"}, "Give a number"),
         ("FluxKontextPipeline", {"width": 512}, "width and height"),
         ("FluxKontextPipeline", {"quantize": "3bit"}, "quantize"),
+        ("FluxKontextPipeline", {"quantize": "4bit"}, "only on a GPU"),
         ("FluxKontextPipeline", {"offload": "model"}, "needs a GPU"),
         ("FluxKontextPipeline", {"lora": "mine.pt"}, "pickle"),
         ("OmniGenPipeline", {}, "Could not load the pipeline"),  # these two pass the checks
@@ -108,14 +109,19 @@ def test_a_lora_changes_the_picture_by_its_scale_and_one_that_does_not_fit_is_re
         picture(lora=str(tmp_path / "other.safetensors"))
 
 
-def test_quantising_and_a_device_map(tmp_path):
+def test_a_device_map_places_the_parts(tmp_path):
+    pipelines.kontext().save_pretrained(tmp_path)
+    assert DiffusersEditor(str(tmp_path), device_map="cpu").pipeline.hf_device_map == "cpu"
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="diffusers quantises only on a GPU")
+def test_quantising_spares_the_autoencoder(tmp_path):
     from bitsandbytes.nn import Linear4bit
 
     pipelines.kontext().save_pretrained(tmp_path)
-    editor = DiffusersEditor(str(tmp_path), quantize="4bit", device_map="cpu")
-    for part in (editor.pipeline.transformer, editor.pipeline.text_encoder_2):
-        assert any(isinstance(layer, Linear4bit) for layer in part.modules())
-    assert editor.pipeline.vae.dtype == torch.float32
+    pipeline = DiffusersEditor(str(tmp_path), quantize="4bit").pipeline
+    parts = (pipeline.transformer, pipeline.text_encoder_2, pipeline.vae)
+    assert [any(isinstance(layer, Linear4bit) for layer in part.modules()) for part in parts] == [True, True, False]
 
 
 @pytest.mark.parametrize(

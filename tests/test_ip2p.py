@@ -43,7 +43,7 @@ def test_a_tuned_pipeline_is_evaluated_with_its_record(tuned, data, tmp_path):
     given = {"weights": tuned.parent, "options": options, "data": data, "metrics": "l1", "limit": 2}
     plain, hybrid = (cimnli.evaluate(name, out=tmp_path / name, **given) for name in ("ip2p", "ip2p-ns"))
     for run in (plain, hybrid):
-        card = run.record.model.card
+        card = run.record.model.card.model_dump()
         assert (run.record.failures, card["reduced"]) == (0, True)
         assert card["config"]["size"] == [32, 24] and card["weights_sha256"] != card["started_from"]["weights_sha256"]
     assert (plain.record.model.train_size, hybrid.record.model.train_size) == (12, 5400)

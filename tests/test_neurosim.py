@@ -85,7 +85,7 @@ def test_it_selects_the_true_object_at_any_image_size(model, split):
 def test_the_shipped_weights_edit_and_retrieve(data, tmp_path, name):
     run = cimnli.evaluate(name, data=data, out=tmp_path, metrics="r1,retrieval_r1")
     assert min(run.value("r1", "remove"), run.value("r1", "change")) >= 50 and run.value("retrieval_r1") >= 75
-    assert run.record.model.train_size == 5400 and run.record.model.card["data"]["split"] == "train"
+    assert run.record.model.train_size == 5400 and run.record.model.card.details["data"]["split"] == "train"
 
 
 def test_e2e_ships_fine_tuned_from_the_shipped_neurosim():

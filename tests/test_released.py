@@ -25,7 +25,7 @@ def test_its_runs_open_with_their_figures_and_stay_as_they_are(old, tmp_path):
     assert made["success"].set_index("model").loc["timgan", "all"] == 33.33
     assert "tirg" in made["table4"].query("origin == 'measured'")["model"].tolist()
     assert cimnli.compare(old / "runs/timgan-test", old / "runs/neurosim-plus-test")["difference"][0] < 0
-    assert "judge version 1" in cimnli.leaderboard(tmp_path / "board", [old / "runs"]).read_text()
+    assert "version 1 of the judge" in cimnli.leaderboard(tmp_path / "board", [old / "runs"]).read_text()
     assert contents(old) == before
 
 

@@ -60,7 +60,7 @@ def test_a_change_in_the_wrapped_editor_is_noticed(data, tmp_path):
 
 def test_the_hybrid_shows_its_editors_training_and_takes_only_editors(data, tmp_path):
     model = cimnli.evaluate("timgan-ns", data=data, out=tmp_path, metrics="l1", limit=1).record.model
-    assert (model.train_size, model.card["reduced"], model.card["rewriter"]["model"]) == (5400, True, "neurosim")
+    assert (model.train_size, model.card.reduced, model.card.details["rewriter"]["model"]) == (5400, True, "neurosim")
     for editor, message in [("tirg", "not an editor"), ("oracle", "reads no text")]:
         with pytest.raises(CimnliError, match=message):
             cimnli.Rewritten(editor)

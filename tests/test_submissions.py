@@ -86,6 +86,7 @@ def test_a_folder_that_cannot_be_scored_says_why(split, folder, score, data, tmp
     split.image(ID).save(folder / f"{ID}.jpg")
     with pytest.raises(CimnliError, match=f"both {ID}.jpg and {ID}.png"):
         score()
+    (folder / f"{ID}.png").unlink()
     with pytest.raises(CimnliError, match="inside the run's own folder"):
         cimnli.evaluate(predictions=folder, data=data, out=tmp_path)
 

@@ -1,7 +1,8 @@
 """Fetches and loads a diffusers pipeline, in whichever way makes it fit."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
@@ -31,6 +32,8 @@ class Loading(Table):
     def check(self, device: torch.device) -> None:
         if self.offload and (self.device_map or device.type == "cpu"):
             raise CimnliError("offload moves parts between a GPU and memory. It needs a GPU, and no device_map.")
+        if self.quantize and device.type == "cpu":
+            raise CimnliError("diffusers quantises only on a GPU. Drop the option quantize.")
         for option, package in ((self.quantize and "quantize", "bitsandbytes"), (self.lora and "lora", "peft")):
             if option and not find_spec(package):
                 raise CimnliError(f"The option {option} needs {package}. Install it with: pip install {package}")
@@ -55,8 +58,11 @@ def read_index(source: str, loading: Loading) -> dict[str, Any]:
     """Its `model_index.json`, which is all that is downloaded until the options have been checked."""
     from diffusers import DiffusionPipeline
 
-    with _loading(source) if Path(source).exists() else downloading(source), _quietly():
-        return dict(DiffusionPipeline.load_config(source, revision=loading.from_hub["revision"]))
+    read = partial(DiffusionPipeline.load_config, source, revision=loading.from_hub["revision"])
+    if not Path(source).exists():
+        return dict(_from_hub_or_cache(source, loading, read))
+    with _loading(source), _quietly():
+        return dict(read())
 
 
 def fetch(source: str, loading: Loading) -> str:
@@ -64,14 +70,22 @@ def fetch(source: str, loading: Loading) -> str:
     if Path(source).is_dir():
         return source
     from diffusers import DiffusionPipeline
+
+    return str(_from_hub_or_cache(source, loading, partial(DiffusionPipeline.download, source, **loading.from_hub)))
+
+
+def _from_hub_or_cache(source: str, loading: Loading, download: Callable[..., Any]) -> Any:
+    """One quick question finds out whether the Hub answers: diffusers would wait for ever on a stalled connection."""
     from huggingface_hub import constants, model_info
 
     with downloading(source), _quietly():
-        try:  # diffusers asks this too, but would wait for ever on a stalled connection
+        try:
             model_info(source, revision=loading.from_hub["revision"], timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT)
         except Exception:
-            return str(DiffusionPipeline.download(source, local_files_only=True, **loading.from_hub))
-        return str(DiffusionPipeline.download(source, **loading.from_hub))
+            with suppress(OSError):
+                return download(local_files_only=True)
+            raise
+        return download()
 
 
 def load_pipeline(folder: str, index: dict[str, Any], loading: Loading, device: torch.device) -> Any:
