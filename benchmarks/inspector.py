@@ -38,6 +38,7 @@ from cimnli.judge.training.autoencoder import autoencoded
 
 PARTS = ("targets", "habits", "autoencoder", "redrawn", "wrong", "botches", "held-out")
 CHUNK = 32  # outputs in memory at a time
+DRAWS = 8  # of damage on one case, at most
 CLEARLY_CUT = 0.3  # of an object's box
 
 
@@ -168,14 +169,15 @@ def wrong_edits(bench):
 
 
 def damaged(bench, kinds):
-    """Every other one is also put through several habits."""
+    """Every other one is also put through several habits. A kind that fits few cases is drawn again on each."""
     cases, rates = [Case(bench.split, instruction) for instruction in bench.split.instructions], {}
 
     def outputs(name, damage):
-        made = ((case, damage(case, random_for(case.instruction.id, name))) for case in cases)
+        drawn = ((case, random_for(case.instruction.id, name, draw)) for draw in range(DRAWS) for case in cases)
+        made = ((case, damage(case, rng)) for case, rng in drawn)
         made = ((case, from_array(pixels)) for case, pixels in made if pixels is not None)
         for number, (case, image) in zip(range(len(bench.instructions)), made, strict=False):
-            output = several(image, random_for(case.instruction.id, name, "habits")) if number % 2 else Output(image)
+            output = several(image, random_for(case.instruction.id, name, number)) if number % 2 else Output(image)
             whole = all(np.array(output.window) * [-1, -1, 1, 1] >= [0, 0, 1, 1])  # or the damage could be cut off
             objects_whole = name != "a caption" and not share_cut(output.window, case.scenes)
             yield case.instruction, output.image if whole or objects_whole else image

@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import permutations
 
 import numpy as np
@@ -12,11 +13,10 @@ from pytorch_fid import inception as pytorch_fid
 
 import cimnli
 from cimnli.datasets.vocabulary import CONCEPTS
-from cimnli.eval.metrics import inception, recall
+from cimnli.eval.metrics import inception, recall, rsim
 from cimnli.eval.metrics.clip import captions, direction_similarity
 from cimnli.eval.metrics.frechet import frechet_distance
 from cimnli.eval.metrics.hungarian import graph_ranks
-from cimnli.eval.metrics.rsim import relational_similarity
 from cimnli.eval.summary import estimates
 from cimnli.generation.planning import sample_family
 from cimnli.generation.streams import Streams
@@ -77,6 +77,7 @@ def seen(color, x, y):
 
 
 def test_rsim_by_hand():
+    relational_similarity = partial(rsim.relational_similarity, size=(320, 240))
     red, blue, green = seen("red", 100, 100), seen("blue", 200, 150), seen("green", 250, 50)
     assert relational_similarity([red, blue, green], [red, blue]) == 100  # so a failed removal gets full marks
     assert relational_similarity([red, blue], [red, blue, green]) == pytest.approx(100 * 2 / 3)

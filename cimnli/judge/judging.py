@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from PIL import Image
 
 from cimnli.datasets.images import as_image
 from cimnli.datasets.manifest import DEFAULT_FOLDER
@@ -18,7 +17,6 @@ from cimnli.judge.comparison import compare
 from cimnli.judge.inspector import Sighting
 from cimnli.judge.reading import Reading
 from cimnli.judge.sources import Aligned, Source, Sources
-from cimnli.judge.tone import Tone
 from cimnli.judge.verdict import Verdict
 from cimnli.learning.device import choose_device
 
@@ -111,11 +109,7 @@ class Judge:
         return list(map_in_threads(verdict, range(len(outputs))))
 
     def _read(self, sources: Sequence[Source], outputs: Sequence[Aligned]) -> list[Reading]:
-        def correct(k: int) -> tuple[Image.Image, Tone]:
-            correction = sources[k].fit_tone(outputs[k])
-            return correction.corrected(), correction.tone
-
-        toned = list(map_in_threads(correct, range(len(outputs))))
+        toned = list(map_in_threads(lambda k: sources[k].corrected(outputs[k]), range(len(outputs))))
         readings = []
         for start in range(0, len(outputs), self._batch):
             batch = slice(start, start + self._batch)

@@ -13,7 +13,8 @@ from cimnli.judge.reading import Reading
 from cimnli.judge.sources import Source
 from cimnli.learning.detector import STRIDE
 
-THRESHOLD = 1.0  # the artifact detector's logit from which a cell is marked
+# The artifact detector's logit from which a cell is marked. The rest gets more doubt, since metal reflects the edit.
+EDIT_THRESHOLD, REST_THRESHOLD = 1.5, 2.5
 _EDIT_MARGIN = 5  # pixels around the edited object's boxes that belong to the edit
 _OWNERS_SHARE = 0.3  # of a mark, or of what it lies on: a smaller part is the mark spilling over
 _FLOOR, _EDIT = 0, -1  # beside these, k + 1 is the source's object k
@@ -35,7 +36,8 @@ def find_marks(source: Source, output: Reading, attempt: Attempt) -> Marks:
     owners = by_cell(_owners(source, attempt))
     # Not at the seam where the source fills in for what the output lacks.
     judged = ndimage.binary_erosion(by_cell(source.shown(output.alignment)), border_value=1)
-    marks, count = ndimage.label(judged & (output.artifacts > THRESHOLD))
+    marked = output.artifacts > np.where(owners < _FLOOR, EDIT_THRESHOLD, REST_THRESHOLD)
+    marks, count = ndimage.label(judged & marked)
     shares: dict[int, float] = {}
     for number in range(1, count + 1):
         mark = marks == number

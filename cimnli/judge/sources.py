@@ -11,8 +11,8 @@ from cimnli.datasets.scenes import Scene
 from cimnli.datasets.split import Split
 from cimnli.judge.alignment import Alignment, align
 from cimnli.judge.registration import Registration
-from cimnli.judge.sharpness import sharpness
-from cimnli.judge.tone import ToneCorrection
+from cimnli.judge.sharpness import detail_of, sharpness, unsharpened
+from cimnli.judge.tone import Tone, ToneCorrection
 from cimnli.learning.detector import IMAGE_SIZE
 
 _KEPT = 64  # sources, the latest first
@@ -36,6 +36,7 @@ class Source:
         self.labels = np.asarray(mask.resize(size, Image.Resampling.NEAREST))  # 0 on the floor, k + 1 on object k
         self.boxes = np.array([thing.box for thing in scene.objects]) * scale  # [N, 4]
         self.sharpness = sharpness(self.image, self.boxes)
+        self._detail = detail_of(self.image)
         self._registration = Registration(original, mask)
 
     def align(self, output: Image.Image) -> Aligned:
@@ -45,6 +46,11 @@ class Source:
     def fit_tone(self, output: Aligned) -> ToneCorrection:
         frame = output.frame.resize(self.image.size, Image.Resampling.BICUBIC)
         return ToneCorrection(self.image, frame, self.labels, self.shown(output.alignment))
+
+    def corrected(self, output: Aligned) -> tuple[Image.Image, Tone]:
+        """The output at the judged size, in the source's tone and no sharper. Also how its tone differed."""
+        correction = self.fit_tone(output)
+        return unsharpened(correction.corrected(), self._detail, self.boxes), correction.tone
 
     def shown(self, alignment: Alignment) -> NDArray[np.bool_]:
         """[H, W]: the pixels of the aligned frame that come from the output."""

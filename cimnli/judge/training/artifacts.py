@@ -29,12 +29,12 @@ from cimnli.learning.workspace import plan_stages, workspace
 
 T = TypeVar("T")
 
-BUDGETS = {NAME: (12000, 1.0)}
+BUDGETS = {NAME: (18000, 1.0)}
 _SPLITS = ("train", "crowded")
 _BATCH = 32
 _DAMAGED_SHARE = 0.55
 _OCCLUDED_SHARE = 0.2
-_AUTOENCODED_SHARE, _RELIT_SHARE = 0.07, 0.3
+_AUTOENCODED_SHARE, _RELIT_SHARE = 0.06, 0.2
 SOUND, DAMAGED, UNSURE = 0, 1, -1  # a cell's label
 # A cell's mean difference, in levels of 255, from which damage can be seen. The floor is smooth, and hides less.
 _VISIBLE_ON_FLOOR, _VISIBLE_ON_OBJECTS = 3.5, 6
@@ -100,9 +100,10 @@ def _pair(families: Sequence[Family], rng: Rng) -> tuple[Picture, Picture]:
     if rng.random() < _AUTOENCODED_SHARE:
         family = any_of([family for family in families if family.autoencoded])
         return any_of(family.rendered), any_of(family.autoencoded)
-    family = any_of(families)
+    relit = rng.random() < _RELIT_SHARE
+    family = any_of([family for family in families if family.relit] if relit else families)
     source = any_of(family.rendered) if rng.random() < 0.2 else family.rendered[0]
-    other = any_of(family.relit if rng.random() < _RELIT_SHARE else family.rendered)
+    other = any_of(family.relit if relit else family.rendered)
     return (other, source) if rng.random() < 0.4 else (source, other)
 
 

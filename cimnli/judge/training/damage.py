@@ -183,7 +183,7 @@ _MARKS: dict[Region | None, float] = {
 _REGIONS: dict[Subject, dict[Region | None, float]] = {
     Subject.DRAWN: _MARKS | {
         regions.whole_object: 4,
-        regions.part_of_object: 4.5,
+        regions.part_of_object: 6,
         regions.stand_in: 2,
         regions.around_object: 0.8,
         regions.rim_of_object: 0.5,

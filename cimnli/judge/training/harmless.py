@@ -56,7 +56,7 @@ def degraded(window: Window, rng: Rng) -> tuple[Window, Mask]:
         offsets = 120 * (1 - contrast) + rng.normal(0, 2.5) + rng.normal(0, 1.2, 3)
         pixels = pixels @ mixing.astype(np.float32) + offsets.astype(np.float32)
         pixels = pixels * (1 + 0.02 * noise(rng, 90))
-    if rng.random() < 0.2:
+    if rng.random() < 0.27:
         pixels = pixels + noise(rng, rng.uniform(1, 1.5), rng.choice([1, 3])) * rng.uniform(0.5, 5.5)
     image = as_image(pixels)
     if rng.random() < 0.2:

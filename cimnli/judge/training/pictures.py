@@ -1,5 +1,6 @@
 """Each training scene's renders: its source, its targets, and those again under other lamps or through a VAE."""
 
+import math
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
@@ -21,7 +22,8 @@ from cimnli.judge.training.windows import Picture
 from cimnli.learning.detector import IMAGE_SIZE
 from cimnli.learning.framing import framed_boxes, framed_image
 
-_AUTOENCODED_EVERY = 25  # targets, since a round trip costs as much as twenty renders
+_REDRAWN_SHARE = 0.4  # of each split's scenes, the first
+_AUTOENCODED_EVERY = 25  # of their targets, since a round trip costs as much as twenty renders
 
 
 class Family:
@@ -46,7 +48,8 @@ def gather_families(splits: Sequence[Split], folder: Path, device: torch.device)
     families = []
     for split in splits:
         split.require_images(targets=True)
-        redrawn = {i.target: relit(split.scenes[i.source], split.scenes[i.target]) for i in split.instructions}
+        first = split.instructions[: math.ceil(_REDRAWN_SHARE * len(split.instructions))]
+        redrawn = {i.target: relit(split.scenes[i.source], split.scenes[i.target]) for i in first}
         render_missing(list(redrawn.values()), split.manifest.settings.quality, folder)
         numbered = enumerate(tqdm(split.instructions, f"reading {split.name}", unit="target", delay=1))
         for source_id, siblings in groupby(numbered, lambda pair: pair[1].source):
@@ -54,8 +57,10 @@ def gather_families(splits: Sequence[Split], folder: Path, device: torch.device)
             source = family.picture(split.scenes[source_id], split.image(source_id))
             family.rendered.append(source)
             for number, instruction in siblings:
-                target, other = split.scenes[instruction.target], redrawn[instruction.target]
+                target = split.scenes[instruction.target]
                 family.rendered.append(family.picture(target, split.image(target.id)))
+                if not (other := redrawn.get(target.id)):
+                    continue
                 family.relit.append(family.picture(other, _toned(source, read_image(folder / other.image_filename))))
                 if number % _AUTOENCODED_EVERY == 0:
                     path = folder / f"{target.id}-autoencoded.png"
