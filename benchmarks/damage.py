@@ -11,14 +11,14 @@ from habits import from_array
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from scipy import ndimage
 
-from cimnli.datasets.programs import Edit
+from cimnli.datasets.operations import edit_of
 
 
 class Case:
     """An instruction with its true images [H, W, 3] and the masks [H, W] of the objects that matter."""
 
     def __init__(self, split, instruction):
-        self.instruction, self.edit = instruction, Edit.of(instruction.program)
+        self.instruction, self.edit = instruction, edit_of(instruction.program, split.domain)
         self.scenes = before, after = split.scenes[instruction.source], split.scenes[instruction.target]
         self.source, self.target = (np.asarray(split.image(scene.id), float) for scene in self.scenes)
         old_labels, self.labels = (np.asarray(split.mask(scene.id)) for scene in self.scenes)
@@ -68,14 +68,14 @@ def any_colour(rng):
 
 def flat_patch(case, rng):
     """In the colour of the floor beside it, over the object's box or its outline."""
-    if case.edit.operation == "remove":
+    if case.edit.name == "remove":
         area = case.within(case.box(case.old, 3)) if rng.random() < 0.5 else ndimage.binary_dilation(case.old, None, 3)
         beside = ndimage.binary_dilation(area, None, 6) & ~area & case.floor
         return put(area & (case.floor | case.old), np.median(case.source[beside], axis=0), case.source)
 
 
 def ghost(case, rng):
-    if case.edit.operation == "remove":
+    if case.edit.name == "remove":
         return 0.7 * case.target + 0.3 * case.source
 
 
@@ -114,7 +114,7 @@ def stripe(case, rng):
 
 def clip_art(case, rng):
     """The right shape and colour in the right place: flat, outlined, or with flat faces and a highlight."""
-    if not case.edit.placement:
+    if case.edit.name != "add":
         return None
     (image, pen), (left, top, right, bottom) = drawing(case.source), case.drawn.box
     colour = np.array(case.drawn.look.rgb) if rng.random() < 0.5 else case.target[case.new].mean(0)

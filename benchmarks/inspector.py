@@ -23,8 +23,8 @@ from other_edits import VALID, other_edits
 from scipy import ndimage
 
 from cimnli import Judge
-from cimnli.datasets.clevr import read_scenes
-from cimnli.datasets.images import png, read_image
+from cimnli.datasets.storage.clevr import read_scenes
+from cimnli.datasets.storage.images import png, read_image
 from cimnli.eval.features import dataset_features
 from cimnli.eval.metrics.recall import StageTwoMap, ranks
 from cimnli.generation.official import fit_camera
@@ -137,7 +137,9 @@ def autoencoder(bench):
 
 
 def redrawn(bench):
-    scenes = [relit(bench.split.scenes[i.source], bench.split.scenes[i.target]) for i in bench.rendered]
+    scenes = [
+        relit(bench.split.domain, bench.split.scenes[i.source], bench.split.scenes[i.target]) for i in bench.rendered
+    ]
     cases = list(zip(bench.rendered, bench.renders(scenes), scenes, strict=True))
     bench.row("other lamps, noise and rotation", [case[:2] for case in cases], right=True)
     bench.row("the same, and several habits", bench.after(several, cases), right=True)
@@ -157,8 +159,8 @@ def wrong_edits(bench):
         cases = [case[1:] for case in outputs if case[0] == kind]
         ways = (lambda image, rng: Output(image), lambda image, rng: next(in_turn)(image, rng), several)
         accepted += bench.row(kind, (case for way in ways for case in bench.after(way, cases)), right=False)
-    cases = ((i, bench.through_autoencoder(scene.id, image)) for _, i, image, scene in outputs[::12])
-    accepted += bench.row("a twelfth of them, through the autoencoder", cases, right=False)
+    cases = ((i, bench.through_autoencoder(scene.id, image)) for _, i, image, scene in outputs[::24])
+    accepted += bench.row("one in 24 of them, through the autoencoder", cases, right=False)
 
     encoder = StageTwoMap(torch.device("cpu"))
     gallery = dataset_features(encoder, bench.split, bench.split.scene_ids)
@@ -194,7 +196,7 @@ def official(inspector, scenes_file, images):
         [sightings] = inspector.read([read_image(images / scene.image_filename)], [fit_camera(scene)])
         for thing in scene.objects:
             near = [seen for seen in sightings if math.dist(seen.ground, thing.position[:2]) <= MAX_DRIFT]
-            right.append(any(seen.values == tuple(thing.attributes.values()) for seen in near))
+            right.append(any(seen.attributes == thing.attributes for seen in near))
     print(f"  in official CLEVR images, {percent(right)}% of {len(right)} objects are read right")
 
 

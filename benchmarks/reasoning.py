@@ -33,13 +33,15 @@ def main():
     split, model = Split(arguments.data, arguments.split), NeuroSIM()
     for name, editor in [("neurosim", model), ("neurosim-plus", NeuroSIMPlus())]:
         edits = [attempt(editor.networks.parser.parse, instruction.text) for instruction in split.instructions]
-        right = [bool(e) and e.program() == i.program for e, i in zip(edits, split.instructions, strict=True)]
+        right = [
+            bool(e) and e.program(split.domain) == i.program for e, i in zip(edits, split.instructions, strict=True)
+        ]
         print(f"{name} parses {sum(right)} of {len(right)} instructions to the right program")
 
     parsed, answered = [], []
     for index in tqdm(range(split.counts.sources), unit="scene"):
         streams = Streams(split.manifest.seed, split.name, index)
-        family = sample_family(streams, split.entry.objects, split.manifest.settings.size, questions=True)
+        family = sample_family(split.domain, streams, split.entry.objects, split.manifest.settings.size, questions=True)
         scene = family.scenes[0]
         assert scene == split.scenes[scene.id]
         facts = model.networks.concepts.facts(model.perceive(split.image(scene.id))[1])

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cimnli.datasets.images import png
-from cimnli.datasets.manifest import Settings, image_file, mask_file
+from cimnli.datasets.domain import load_domain
+from cimnli.datasets.storage.images import png
+from cimnli.datasets.storage.manifest import Settings, image_file, mask_file
 from cimnli.generation import rendering
 from cimnli.generation.planning import GENERATOR, family_ids, sample_family
 from cimnli.generation.qualities import QUALITIES, RENDERER
@@ -22,6 +23,7 @@ from cimnli.generation.tasks import Task, run_task
 from cimnli.jobs.files import write
 from cimnli.jobs.pools import cores
 
+DOMAIN = load_domain("clevr")
 SIZE, OBJECTS = (320, 240), (3, 8)
 
 
@@ -41,10 +43,10 @@ def timed_renders(options, scenes):
 def share_outside_rendering(device, count=6):
     """Of one worker's time on whole scenes with questions, plus the caller's time to write them."""
     options, inside = rendering.RenderOptions("default", device, rendering.worker_threads(cores())), []
-    settings = Settings(size=SIZE, quality="default", generator=GENERATOR, renderer=RENDERER)
+    settings = Settings(domain=DOMAIN.name, size=SIZE, quality="default", generator=GENERATOR, renderer=RENDERER)
     renderer = rendering._renderer(options)
     render = renderer.render
-    render(sample_family(Streams(0, "benchmark", 0), OBJECTS, SIZE).scenes[0])
+    render(sample_family(DOMAIN, Streams(0, "benchmark", 0), OBJECTS, SIZE).scenes[0])
 
     def timed(scene):
         started = time.perf_counter()
@@ -56,7 +58,9 @@ def share_outside_rendering(device, count=6):
     with tempfile.TemporaryDirectory() as folder:
         for index in range(count):
             files = frozenset(f(scene) for scene in family_ids("overhead", index) for f in (image_file, mask_file))
-            product = run_task(Task(Streams(0, "overhead", index), settings, options, OBJECTS, True, None, files))
+            product = run_task(
+                Task(DOMAIN, Streams(0, "overhead", index), settings, options, OBJECTS, True, False, None, files)
+            )
             for name, content in product.files.items():
                 write(Path(folder, name), content)
         return 1 - sum(inside) / (time.perf_counter() - started)
@@ -73,7 +77,9 @@ def main():
     print(
         f"Rendering {4 * arguments.scenes} references, at about a minute each on two cores.", file=console, flush=True
     )
-    families = [sample_family(Streams(0, "benchmark", index), OBJECTS, SIZE) for index in range(arguments.scenes)]
+    families = [
+        sample_family(DOMAIN, Streams(0, "benchmark", index), OBJECTS, SIZE) for index in range(arguments.scenes)
+    ]
     scenes = [scene for family in families for scene in family.scenes]
     masks = [cast_mask(scene.objects, scene.camera, SIZE) > 0 for scene in scenes]
 

@@ -29,7 +29,7 @@ if __name__ == "__main__":
             if text == instruction.text:
                 counts["unchanged, with a twin" if instruction.direct_text is None else "unchanged"] += 1
             else:  # read back from the text, which is all that the editor gets
-                same = meaning(reasoner.networks.parser.parse(text).program(), facts)
+                same = meaning(reasoner.networks.parser.parse(text).program(split.domain), facts)
                 counts["kept" if same == meaning(instruction.program, facts) else "altered"] += 1
         rewritten = counts["kept"] + counts["altered"]
         print(f"{name}: {100 * counts['kept'] / rewritten:.1f}% of {rewritten} rewritten are right; {dict(counts)}")

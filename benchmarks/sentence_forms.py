@@ -18,9 +18,8 @@ from cimnli import Refusal, Split
 from cimnli.datasets.executor import Facts
 from cimnli.datasets.weak import WeakExample
 from cimnli.learning.loop import Stage
-from cimnli.neurosim.parser.lexicon import read
 from cimnli.neurosim.parser.network import InstructionParser
-from cimnli.neurosim.training.parser import lessons_of, train_parser
+from cimnli.neurosim.training.parser import parser_examples, train_parser
 
 
 def worded(pattern, operations=("add", "remove", "change")):
@@ -36,9 +35,9 @@ FORMS = {
 }
 
 
-def outcome(parse, instruction):
+def outcome(domain, parse, instruction):
     try:
-        return "right" if parse(instruction.text).program() == instruction.program else "wrong"
+        return "right" if parse(instruction.text).program(domain) == instruction.program else "wrong"
     except Refusal:
         return "refused"
 
@@ -55,17 +54,20 @@ def main():
             if not has_form(instruction):
                 texts[instruction.source].append(instruction.text)
         torch.manual_seed(0)
-        parser = InstructionParser()
+        parser = InstructionParser(train.domain)
         with tempfile.TemporaryDirectory() as folder:
             examples = [WeakExample(None, None, None, [], each) for each in texts.values()]
             train_parser(
                 Stage("parser", Path(folder), 600),
                 parser,
-                lessons_of(examples, [Facts.of(train.scenes[s]) for s in texts]),
+                parser_examples(parser, examples, [Facts.of(train.scenes[s]) for s in texts]),
             )
         asked = [instruction for instruction in test.instructions if has_form(instruction)]
-        counts = Counter(outcome(parser.parse, instruction) for instruction in asked)
-        guessed = sum(outcome(lambda text, p=parser: p.guess(read(text)), each) == "right" for each in asked)
+        counts = Counter(outcome(test.domain, parser.parse, instruction) for instruction in asked)
+        guessed = sum(
+            outcome(test.domain, lambda text, p=parser: p.guess(p.lexicon.read(text)), each) == "right"
+            for each in asked
+        )
         print(f"{name:30}  {counts['right']:5}  {counts['refused']:7}  {counts['wrong']:5}  {guessed:17}", flush=True)
 
 

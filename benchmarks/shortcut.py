@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 import cimnli
 from cimnli.datasets.executor import Facts
 from cimnli.datasets.programs import Chain
-from cimnli.datasets.vocabulary import ALL_RELATIONS
 from cimnli.generation.hard.chains import HardChainFinder
 
 COLOURS = ("#ffd60a", "#4cc9f0", "#ff70a6", "#ffffff")
@@ -25,7 +24,7 @@ if __name__ == "__main__":
         ends = {start: facts.end_from(start, Chain(((), (noun,)), (relation,))) for start in range(len(points))}
         ends = {start: end for start, end in ends.items() if end is not None}
         if relation == "nearest":  # only the hops that the split would allow
-            finder = HardChainFinder(scene.objects, scene.camera)
+            finder = HardChainFinder(split.domain, scene.objects, scene.camera)
             ends = {start: end for start, end in ends.items() if finder.clearly_nearest(start, end, matches)}
         panel.imshow(split.image(name), interpolation="bicubic")
         for start, end in ends.items():
@@ -33,6 +32,6 @@ if __name__ == "__main__":
             panel.annotate("", points[end], points[start], arrowprops=arrow | {"connectionstyle": "arc3,rad=0.15"})
         count = len(set(ends.values()))
         answers = f"{count} answers" if count > 1 else "one answer, whatever X is"
-        panel.set_title(f'"the {noun} {ALL_RELATIONS[relation].words[0]} X": {answers}')
+        panel.set_title(f'"the {noun} {split.domain.all_relations[relation].words[0]} X": {answers}')
         panel.axis("off")
     figure.savefig(out, dpi=96)

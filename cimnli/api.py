@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
-from cimnli.datasets.images import as_image, read_image
-from cimnli.datasets.manifest import DEFAULT_FOLDER, MANIFEST
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.images import as_image, read_image
+from cimnli.datasets.storage.manifest import DEFAULT_FOLDER, MANIFEST
+from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.learning.request import TrainingRequest
-from cimnli.models import BatchEditor, Explainer, Reply, Trace, registered
+from cimnli.models import BatchEditor, Explainer, Reply, Trace
+from cimnli.models.registry import load_registered
 
 if TYPE_CHECKING:
     from cimnli.eval.runs import Run
@@ -40,9 +41,9 @@ def evaluate(
     out, device, workers, scheduler and inception_weights.
     """
     from cimnli.eval.harness import run_evaluation
-    from cimnli.eval.loading import ModelSpec
     from cimnli.eval.scoring import choose_metrics
     from cimnli.eval.settings import Settings
+    from cimnli.models.loading import ModelSpec
 
     if (model is None) == (predictions is None):
         raise CimnliError("Give either --model or --predictions, as in: evaluate --model neurosim")
@@ -68,12 +69,12 @@ def edit(
 ) -> Trace:
     """Edits one image, or raises `Refusal`. The trace of a model that doesn't explain itself holds only the image."""
     from cimnli.eval.asking import awaited, results_of
-    from cimnli.eval.loading import ModelSpec, load_model
     from cimnli.eval.seeding import callers_randomness_kept
+    from cimnli.models.loading import ModelSpec, load_model
 
     spec = ModelSpec.parse(model, weights, device, dict(options or {}))
-    if spec.model == "oracle":
-        raise CimnliError("The oracle needs a dataset's targets, so it can't edit an image. Choose another --model.")
+    if spec.entry.sees_target:
+        raise CimnliError(f"{model} needs a dataset's targets, so it can't edit an image. Choose another --model.")
     source = read_image(image)
     editor = load_model(spec)[0]
     if not (callable(editor) or isinstance(editor, BatchEditor)):
@@ -107,7 +108,7 @@ def train(
     folder = Path("models", model.lower()) if out is None else Path(out)
     start = None if weights is None else Path(weights)
     request = TrainingRequest(Path(data), folder, train_size, minutes, device, seed, start, config, options or {})
-    return registered("trainers", model)(request)
+    return load_registered("trainer", model)(request)
 
 
 def inception_file(given: str | Path | None) -> Path | None:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from cimnli.datasets.images import read_image
-from cimnli.datasets.vocabulary import NEAREST, SHARED
+from cimnli.datasets.domain import NEAREST, is_hard
+from cimnli.datasets.storage.images import read_image
 from cimnli.errors import CimnliError
 from cimnli.models import SeenObject, Trace
 
@@ -27,11 +27,13 @@ def draw_trace(image: str | Path | Image.Image, trace: Trace) -> Image.Image:
     """`image` is the one that was edited. A refusal's trace ends at the description that failed."""
     if not trace.steps:
         raise CimnliError("This model does not explain its edits. Drop --explain, or choose another --model.")
-    source, panels = read_image(image), list(_panels(trace))
+    source = read_image(image)
+    panels = list(_panels(trace))
     if panels[-1].edited and trace.image.tobytes() == source.tobytes():
         panels[-1] = _Panel(f"{panels[-1].caption}: not made", [])
     fitted = ImageOps.contain(source, _PANEL)
-    scale, font = fitted.width / source.width, ImageFont.load_default(16)
+    scale = fitted.width / source.width
+    font = ImageFont.load_default(16)
     width, height = _PANEL[0] + _GAP, fitted.height + _CAPTION
     sheet = Image.new("RGB", (width * min(len(panels), _COLUMNS) - _GAP, height * -(-len(panels) // _COLUMNS)), "white")
     for number, panel in enumerate(panels):
@@ -54,17 +56,19 @@ def _panels(trace: Trace) -> Iterator[_Panel]:
 
     words: list[str] = []
     yield _Panel(f"sees {len(trace.objects)} objects", marks(list(range(len(trace.objects))), _SEEN))
-    context, chosen = marks([], _SEEN), trace.steps[0]
+    context = marks([], _SEEN)
+    chosen = trace.steps[0]
     for node, left in zip(trace.program, [*trace.steps, None], strict=False):
         if node.function == "unique":
             found = ", ".join(f"#{index}" for index in chosen) or "nothing"
             yield _Panel(f"{' > '.join(words) or 'scene'}: {found}", context + marks(chosen, _CHOSEN))
-            words, context = [], marks(chosen, _ANCHOR)
+            words = []
+            context = marks(chosen, _ANCHOR)
         elif node.function != "scene":
             words.append(f"{node.function}({', '.join(node.value_inputs)})")
         if left is None:
             return
-        if node.function in ("relate", NEAREST, *SHARED):
+        if node.function == "relate" or is_hard(node.function):
             context = marks(chosen if node.function == NEAREST else left, _SEEN) + context
         chosen = left
     yield _Panel(" > ".join(words), [], edited=True)

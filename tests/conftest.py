@@ -12,6 +12,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 
 import cimnli
+from cimnli.datasets.domain import load_domain
+from cimnli.datasets.operations import Add, Change
 from cimnli.generation.planning import sample_family
 from cimnli.generation.streams import Streams
 from cimnli.learning.weights import load_tensors
@@ -21,6 +23,7 @@ settings.load_profile("seeded")
 # A shell's background job ignores Ctrl+C, and would pass that on to the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+DOMAIN = load_domain("clevr")
 CLEVR = Path(__file__).parents[2] / "shared" / "clevr"
 TINY = {"size": "64x48", "splits": "test", "seed": 3}
 
@@ -46,7 +49,8 @@ class FromWeights:
 """
 
 families = st.builds(
-    lambda seed: sample_family(Streams(seed, "unseen", seed), (3, 8), (320, 240), questions=True), st.integers(0, 10**6)
+    lambda seed: sample_family(DOMAIN, Streams(seed, "unseen", seed), (3, 8), (320, 240), questions=True),
+    st.integers(0, 10**6),
 )
 
 
@@ -157,6 +161,14 @@ def editor(tmp_path, monkeypatch):
     yield f"{tmp_path}/code/mine.py", lambda: len((tmp_path / "code/calls.log").read_text().splitlines())
     for name in ("helper", "mine"):
         sys.modules.pop(name, None)
+
+
+def add(chain, values, relation):
+    return Add(chain, dict(zip(DOMAIN.attributes, values, strict=True)), relation)
+
+
+def change(chain, value):
+    return Change(chain, DOMAIN.attribute_of[value], value)
 
 
 def changed(before, after):

@@ -1,10 +1,12 @@
 from dataclasses import replace
 
 import pytest
+from conftest import DOMAIN
 
 import cimnli
 from cimnli.datasets.executor import Facts, execute
-from cimnli.datasets.programs import Chain, Edit
+from cimnli.datasets.operations import Remove
+from cimnli.datasets.programs import Chain
 from cimnli.eval.attribution import STAGES
 from cimnli.models import SeenObject, Trace
 
@@ -27,7 +29,7 @@ class Flawed:
         trace = Trace(image, instruction.program, objects, steps)
         match self.flaw:
             case "parsing":
-                return replace(trace, program=Edit("remove", Chain(((),))).program())
+                return replace(trace, program=Remove(Chain(((),))).program(DOMAIN))
             case "detection":
                 raise cimnli.Refusal("sees none", replace(trace, objects=objects[1:], steps=[[]]))
             case "concepts":

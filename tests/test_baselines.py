@@ -4,6 +4,7 @@ import string
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from conftest import changed
@@ -15,7 +16,7 @@ from cimnli.learning import loop
 from cimnli.learning.cache import Cache
 from cimnli.learning.request import TrainingRequest, published_config
 from cimnli.learning.weights import load_tensors, save_weights
-from cimnli.models import registered
+from cimnli.models.registry import load_registered
 
 RETRIEVERS = ["tirg", "concat", "image-only", "text-only"]
 SMALL = {
@@ -59,7 +60,7 @@ def trained(bert, training_data, tmp_path):
 @pytest.mark.parametrize("model", ["timgan", "geneva"])
 def test_an_editor_trains_and_its_seed_alone_decides_its_noise(trained, split, model, config):
     whole = {"window": [48, 36]} if (model, config) == ("timgan", "paper") else {}
-    editor = registered("models", model)(trained(model, config=config, options=whole).parent)
+    editor = load_registered("factory", model)(trained(model, config=config, options=whole).parent)
     assert (editor.card["train_size"], editor.card["reduced"]) == (12, True)
     image, texts = split.image("test_000000"), ["Remove the cube.", "Make the red ball left of the cube large."]
     first, again, reseeded, reworded = editor.edit_batch([image] * 4, [texts[0]] * 3 + texts[1:], [1, 1, 2, 1])
@@ -126,7 +127,7 @@ def test_only_the_papers_config_counts_as_published(package):
 
 def test_the_published_config_is_reduced_only_if_minutes_cut_it_short(trained, tiny, tmp_path, monkeypatch):
     config = load_tensors(trained("concat"))[1]["config"]
-    monkeypatch.setattr("cimnli.baselines.course.published_config", lambda folder: config)
+    monkeypatch.setattr("cimnli.baselines.training_run.published_config", lambda folder: config)
     assert load_tensors(trained("concat", "short", minutes=1e-6))[1]["reduced"]
     run = cimnli.evaluate("concat", weights=trained("concat"), data=tiny, out=tmp_path / "run", limit=3)
     assert cimnli.tables(run.folder, tmp_path / "tables")["table4"].loc[0, "config"] == "published"
@@ -191,13 +192,24 @@ def test_the_shipped_baselines_are_small_and_saw_all_of_small():
     assert {card["model"] for card in cards} == set(SMALL) and sum(file.stat().st_size for file in files) < 16e6
     assert all(card["train_size"] == 5400 and card["reduced"] for card in cards)
     with pytest.raises(CimnliError, match="does not hold the weights of concat"):
-        registered("models", "concat")(next(file for file in files if file.stem == "tirg"))
+        load_registered("factory", "concat")(next(file for file in files if file.stem == "tirg"))
+
+
+@pytest.mark.parametrize("model", ["timgan", "geneva"])
+def test_a_shipped_editor_keeps_the_scene_and_draws_what_the_text_says(model, split):
+    """Removing an object and adding one must give other pictures: a copy of the source would not."""
+    editor = load_registered("factory", model)()
+    add, remove, _ = split.instructions[:3]
+    source = split.image(add.source)
+    outputs = editor.edit_batch([source] * 2, [add.text, remove.text], [0, 0])
+    added, removed, own, other = (np.asarray(each, float) for each in (*outputs, source, split.image("test_000001")))
+    assert np.abs(added - removed).max() > 20
+    assert np.abs(removed - own).mean() < np.abs(removed - other).mean() / 2
 
 
 @pytest.mark.parametrize(
-    ("model", "metric", "floor"),
-    [("timgan", "r1", 0), ("geneva", "r3", 40), ("tirg", "retrieval_r1", 34)],  # what copying, chance or x alone gets
+    ("model", "metric", "blind"), [("timgan", "r1", "copy"), ("tirg", "retrieval_r1", "image-only")]
 )
-def test_a_shipped_baseline_works_at_once(data, tmp_path, model, metric, floor):
-    run = cimnli.evaluate(model, data=data, out=tmp_path, metrics=metric)
-    assert run.record.failures == 0 and run.value(metric) > floor
+def test_a_shipped_baseline_beats_one_that_reads_no_text(data, tmp_path, model, metric, blind):
+    run, floor = (cimnli.evaluate(name, data=data, out=tmp_path / name, metrics=metric) for name in (model, blind))
+    assert run.record.failures == 0 and run.value(metric) > floor.value(metric)

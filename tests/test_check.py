@@ -2,11 +2,12 @@ import json
 
 import pandas as pd
 import pytest
-from conftest import run
+from conftest import DOMAIN, run
 
 import cimnli
 from cimnli.datasets.executor import Facts, execute
-from cimnli.datasets.programs import Chain, Edit
+from cimnli.datasets.operations import Remove, edit_of
+from cimnli.datasets.programs import Chain
 
 
 def rewrite(path, change):
@@ -28,7 +29,7 @@ def test_a_sound_dataset_gets_its_statistics_and_card(tiny_copy):
     ].tolist() == [12, 36, 3, 5.5, 8]
     assert statistics.loc["remove", "instructions"] == 12
 
-    chains = [(Edit.of(i.program).chain, Facts.of(split.scenes[i.source])) for i in split.instructions]
+    chains = [(edit_of(i.program, DOMAIN).chain, Facts.of(split.scenes[i.source])) for i in split.instructions]
     guesses = [100 / len(facts.matching(chain.descriptions[-1])) for chain, facts in chains if chain.relations]
     shortcuts = pd.read_csv(tiny_copy / "check/shortcuts.csv").iloc[0]
     assert shortcuts["last_description"] == pytest.approx(sum(guesses) / len(guesses), abs=0.01)
@@ -73,10 +74,10 @@ def test_a_wrong_scene_is_named(tiny_copy, change, fault):
 def test_a_description_that_suffices_alone_is_named(tiny_copy):
     split = cimnli.Split(tiny_copy, "test")
     instruction = next(i for i in split.instructions if i.operation == "remove" and i.hops == 1 and i.direct_text)
-    facts, chain = Facts.of(split.scenes[instruction.source]), Edit.of(instruction.program).chain
+    facts, chain = Facts.of(split.scenes[instruction.source]), edit_of(instruction.program, DOMAIN).chain
     name = tuple(facts.attributes[execute(instruction.program, facts)[-1]].values())
     program = [
-        node.model_dump() for node in Edit("remove", Chain((chain.descriptions[0], name), chain.relations)).program()
+        node.model_dump() for node in Remove(Chain((chain.descriptions[0], name), chain.relations)).program(DOMAIN)
     ]
     rewrite(tiny_copy / "test/instructions.jsonl", lambda records: records[instruction.id].update(program=program))
     assert f"instruction {instruction.id}: the description {' '.join(name)!r} suffices alone" in faults(tiny_copy)

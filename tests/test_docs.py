@@ -121,7 +121,7 @@ def test_adding_a_model(here):
     Path("eraser.py").write_text(blocks("docs/adding-a-model.md", "python")[0])
     follow("docs/adding-a-model.md")
     run = cimnli.open_run("runs/eraser.Eraser-test")
-    assert all(not failure or failure.startswith("refused") for failure in run.examples["failure"])
+    assert list(run.record.failure_kinds) == ["refused"] and run.record.failures < len(run.examples)
     assert run.record.failures < 3 and "eraser.Eraser,0,measured" in Path("tables/table2.csv").read_text()
 
 

@@ -1,9 +1,11 @@
 import json
 
 import pytest
+from conftest import DOMAIN, add
 
 from cimnli.datasets.executor import Facts, ProgramError, answer, execute
-from cimnli.datasets.programs import Chain, Edit
+from cimnli.datasets.operations import Remove, edit_of
+from cimnli.datasets.programs import Chain
 
 FACTS = Facts(
     [
@@ -38,22 +40,22 @@ def test_reproduces_every_clevr_answer(clevr, spelling):
 
 
 def test_an_edit_is_a_node_list_and_back():
-    edit = Edit("add", Chain((("sphere",), ("cube",)), ("right",)), ("large", "cyan", "metal", "sphere"), "left")
-    program = edit.program()
+    edit = add(Chain((("sphere",), ("cube",)), ("right",)), ("large", "cyan", "metal", "sphere"), "left")
+    program = edit.program(DOMAIN)
     assert [node.function for node in program] == [
         "scene", "filter_shape", "unique", "relate", "filter_shape", "unique", "add",
     ]  # fmt: skip
     assert program[-1].value_inputs == ("left", "large", "cyan", "metal", "sphere")
     assert execute(program, FACTS) == [[0, 1, 2], [1], 1, [2], [2], 2, 2]
-    assert Edit.of(program) == edit
+    assert edit_of(program, DOMAIN) == edit
     assert edit.hops == 2
 
 
 @pytest.mark.parametrize(
     ("program", "message"),
     [
-        (Edit("remove", Chain((("cube",),))).program(), "matches 2 objects"),
-        (Edit("remove", Chain((("green",),))).program(), "matches 0 objects"),
+        (Remove(Chain((("cube",),))).program(DOMAIN), "matches 2 objects"),
+        (Remove(Chain((("green",),))).program(DOMAIN), "matches 0 objects"),
         ([{"function": "teleport"}], "unknown function"),
         ([{"function": "scene"}, {"function": "query_color", "inputs": [0]}], "wrong inputs"),
         ([{"function": "scene"}, {"function": "remove", "inputs": [0]}], "wrong inputs"),

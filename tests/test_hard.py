@@ -8,22 +8,22 @@ from collections import Counter
 import pandas as pd
 import pytest
 import torch
-from conftest import contents
+from conftest import DOMAIN, contents
 from hypothesis import given
 from hypothesis import strategies as st
 
 import cimnli
 from cimnli.datasets.executor import Facts, ProgramError, answer, execute
-from cimnli.datasets.manifest import CHECKSUMS, HARD_FILES, format_checksums, read_checksums, read_manifest
-from cimnli.datasets.programs import Chain, Edit
+from cimnli.datasets.operations import Remove, edit_of
+from cimnli.datasets.programs import Chain
 from cimnli.datasets.records import InstructionText
-from cimnli.datasets.vocabulary import CONCEPTS, HARD_RELATIONS
+from cimnli.datasets.storage.manifest import CHECKSUMS, HARD_FILES, format_checksums, read_checksums, read_manifest
 from cimnli.generation import layout, planning
 from cimnli.generation.audit import rules
 from cimnli.generation.audit.statistics import Tally
-from cimnli.generation.hard.lessons import hard_lessons
-from cimnli.generation.planning import photograph, sample_family
-from cimnli.generation.rig import sample_stage
+from cimnli.generation.hard.questions import hard_training_texts
+from cimnli.generation.planning import annotated_scene, sample_family
+from cimnli.generation.rig import sample_setup
 from cimnli.generation.streams import Streams
 from cimnli.jobs.files import sha256
 from cimnli.neurosim.plus.hard_relations import HardRelations
@@ -32,7 +32,7 @@ from cimnli.neurosim.reasoning import Questions, answer_likelihood
 
 SIZE = (320, 240)
 streams = st.builds(Streams, st.integers(0, 10**6), st.just("hard"), st.integers(0, 10**5))
-hard_families = st.builds(lambda s: sample_family(s, (5, 8), SIZE, hard=True), streams)
+hard_families = st.builds(lambda s: sample_family(DOMAIN, s, (5, 8), SIZE, hard=True), streams)
 
 
 @pytest.fixture(scope="module")
@@ -59,10 +59,10 @@ def row_of_things(*things):
     """From each one's colour, shape and place along one line."""
     names = ("size", "color", "material", "shape")
     solids = [
-        layout.standing(k, dict(zip(names, f"small {colour} metal {shape}".split(), strict=True)), x, x, 0)
+        layout.standing(DOMAIN, k, dict(zip(names, f"small {colour} metal {shape}".split(), strict=True)), x, x, 0)
         for k, (colour, shape, x) in enumerate(things)
     ]
-    return photograph("row", sample_stage(Streams(0, "row", 0).random("stage")), solids, SIZE)
+    return annotated_scene(DOMAIN, "row", sample_setup(Streams(0, "row", 0).random("stage")), solids, SIZE)
 
 
 @given(hard_families)
@@ -70,8 +70,8 @@ def test_no_part_of_a_hard_instruction_can_be_skipped(family):
     source, *targets = family.scenes
     assert [i.operation for i in family.instructions] == ["add", "remove", "change"]
     for instruction, target in zip(family.instructions, targets, strict=True):
-        chain = Edit.of(instruction.program).chain
-        assert list(rules.instruction_faults(instruction, source, target, hard=True)) == []
+        chain = edit_of(instruction.program, DOMAIN).chain
+        assert list(rules.instruction_faults(DOMAIN, instruction, source, target, hard=True)) == []
         assert 1 <= len(chain.relations) == instruction.hops - (instruction.operation == "add") <= 3
         assert instruction.hops == 1 or not re.search(r"(closest to|nearest to| as) it\b", instruction.text)
         [first] = [o for o in source.objects if set(chain.descriptions[0]) <= set(o.attributes.values())]
@@ -88,18 +88,18 @@ def test_no_part_of_a_hard_instruction_can_be_skipped(family):
 
 def test_one_seed_gives_these_hard_records():
     """If this fails on purpose, raise planning.GENERATOR."""
-    made = [sample_family(Streams(0, "hard", index), (5, 8), SIZE, hard=True) for index in range(4)]
+    made = [sample_family(DOMAIN, Streams(0, "hard", index), (5, 8), SIZE, hard=True) for index in range(4)]
     text = "".join(record.model_dump_json() for family in made for record in (*family.scenes, *family.instructions))
     assert (planning.GENERATOR, hashlib.sha256(text.encode()).hexdigest()[:16]) == (1, "eab6ae7b94c14216")
 
 
 def test_lengths_are_even_and_no_solver_gets_more_than_half_without_the_first_description():
-    tally, lengths = Tally("hard", hard=True), Counter()
+    tally, lengths = Tally(DOMAIN, "hard", hard=True), Counter()
     for index in range(48):
-        family = sample_family(Streams(0, "hard", index), (5, 8), SIZE, hard=True)
+        family = sample_family(DOMAIN, Streams(0, "hard", index), (5, 8), SIZE, hard=True)
         for instruction in family.instructions:
             tally.add_instruction(instruction, family.scenes[0])
-            lengths[len(Edit.of(instruction.program).chain.relations)] += 1
+            lengths[len(edit_of(instruction.program, DOMAIN).chain.relations)] += 1
     assert lengths == {1: 48, 2: 48, 3: 48}
     overall = tally.shortcuts()[0]
     assert overall["last_description"] < overall["any_end"] < overall["allowed_end"] <= 50
@@ -108,20 +108,20 @@ def test_lengths_are_even_and_no_solver_gets_more_than_half_without_the_first_de
 
 @pytest.mark.parametrize("objects", [3, 4, 16])
 def test_other_numbers_of_objects_keep_the_rules(objects):
-    family = sample_family(Streams(0, "hard", objects), (objects, objects), SIZE, hard=True)
+    family = sample_family(DOMAIN, Streams(0, "hard", objects), (objects, objects), SIZE, hard=True)
     for instruction, target in zip(family.instructions, family.scenes[1:], strict=True):
-        assert list(rules.instruction_faults(instruction, family.scenes[0], target, hard=True)) == []
+        assert list(rules.instruction_faults(DOMAIN, instruction, family.scenes[0], target, hard=True)) == []
 
 
 def test_nearest_takes_candidates_and_an_anchor_and_never_the_anchor_itself():
     scene = row_of_things(("red", "cube", 0), ("blue", "cube", 1), ("green", "cube", -2), ("blue", "sphere", 2))
-    program = Chain((("red",), ("cube",)), ("nearest",)).program("query_color")
+    program = Chain((("red",), ("cube",)), ("nearest",)).program(DOMAIN, "query_color")
     assert [(node.function, node.inputs) for node in program[2:7]] == [
         ("unique", (1,)), ("scene", ()), ("filter_shape", (3,)), ("nearest", (4, 2)), ("unique", (5,))
     ]  # fmt: skip
     assert answer(program, Facts.of(scene)) == answer(program, Facts.of(scene.model_dump())) == "blue"
     with pytest.raises(ProgramError, match="matches 2"):  # a tie
-        answer(Chain((("blue", "cube"), ()), ("nearest",)).program("query_color"), Facts.of(scene))
+        answer(Chain((("blue", "cube"), ()), ("nearest",)).program(DOMAIN, "query_color"), Facts.of(scene))
 
 
 @pytest.mark.parametrize(
@@ -138,13 +138,13 @@ def test_nearest_takes_candidates_and_an_anchor_and_never_the_anchor_itself():
 def test_check_names_the_rule_that_a_chain_breaks(descriptions, relations, fault):
     things = [("red", "sphere", -3), ("green", "cube", -2), ("gray", "sphere", -0.45), ("blue", "cube", 1)]
     scene = row_of_things(*things, ("blue", "sphere", 2), ("cyan", "cylinder", 3))
-    program = Edit("remove", Chain(descriptions, relations)).program()
+    program = Remove(Chain(descriptions, relations)).program(DOMAIN)
     text = InstructionText(id="", text="", source="", program=program)
-    found = "; ".join(rules.hard_text_faults(text, scene))
+    found = "; ".join(rules.hard_text_faults(DOMAIN, text, scene))
     assert fault in found if fault else not found
 
 
-def test_a_dataset_gains_its_hard_lessons_without_rendering_or_a_new_fingerprint(training_data, tmp_path):
+def test_a_dataset_gains_its_hard_training_texts_without_rendering_or_a_new_fingerprint(training_data, tmp_path):
     data = shutil.copytree(training_data, tmp_path / "data")
     manifest, folder = read_manifest(data), data / "train"
     (folder / CHECKSUMS).write_text(
@@ -153,7 +153,7 @@ def test_a_dataset_gains_its_hard_lessons_without_rendering_or_a_new_fingerprint
     for file in HARD_FILES:
         (folder / file).unlink()
     manifest.splits["train"].contents.checksums = sha256(folder / CHECKSUMS)
-    (data / "manifest.json").write_text(manifest.model_dump_json(exclude={"splits": {"__all__": {"hard"}}}))
+    (data / "manifest.json").write_text(manifest.model_dump_json())
     before, stamps = cimnli.Split(data, "train"), {p: p.stat().st_mtime_ns for p in folder.rglob("*.png")}
     assert not before.teaches_hard and not cimnli.check(data, tmp_path / "check").faults
     with pytest.raises(cimnli.CimnliError, match="renders nothing"):
@@ -173,12 +173,12 @@ def test_a_dataset_gains_its_hard_lessons_without_rendering_or_a_new_fingerprint
 
 @given(streams)
 def test_soft_hard_relations_with_the_true_meanings_give_the_true_answers(streams):
-    scene = sample_family(streams, (5, 8), SIZE).scenes[0]
-    questions, hard = hard_lessons(scene, streams)[0], HardRelations().requires_grad_(False)
-    hard.meanings.copy_(50 * torch.eye(len(HARD_RELATIONS)))
+    scene = sample_family(DOMAIN, streams, (5, 8), SIZE).scenes[0]
+    questions, hard = hard_training_texts(DOMAIN, scene, streams)[0], HardRelations(DOMAIN).requires_grad_(False)
+    hard.meanings.copy_(50 * torch.eye(len(DOMAIN.hard_relations)))
     hard.metric.weight.copy_(50 * torch.eye(2))
-    programs = Questions.of([(Chain.of(q.program), q.answer) for q in questions])
-    concepts = torch.tensor([[float(c in o.attributes.values()) for c in CONCEPTS] for o in scene.objects])
+    programs = Questions.of(DOMAIN, [(Chain.of(q.program), q.answer) for q in questions])
+    concepts = torch.tensor([[float(c in o.attributes.values()) for c in DOMAIN.concepts] for o in scene.objects])
     places = torch.tensor([o.position[:2] for o in scene.objects])
     concepts, places = (each.expand(len(questions), -1, -1) for each in (concepts, places))
     related = hard.related(programs, concepts, places, concepts.any(2))
@@ -189,11 +189,11 @@ def test_soft_hard_relations_with_the_true_meanings_give_the_true_answers(stream
 @given(hard_families)
 def test_the_shipped_parser_finds_the_program_of_every_hard_text(plus, family):
     for instruction in family.instructions:
-        assert plus.networks.parser.parse(instruction.text).program() == instruction.program
+        assert plus.networks.parser.parse(instruction.text).program(DOMAIN) == instruction.program
 
 
 def test_the_shipped_model_has_learned_each_words_meaning_and_the_grounds_metric(plus, hard_data):
-    assert plus.networks.hard.meant(tuple(HARD_RELATIONS)) == tuple(HARD_RELATIONS)
+    assert plus.networks.hard.meant(tuple(DOMAIN.hard_relations)) == tuple(DOMAIN.hard_relations)
     split = cimnli.Split(hard_data, "hard")
     scene = split.scenes[split.instructions[0].source]
     boxes, things, _ = plus.perceive(split.image(scene.id))
@@ -216,7 +216,7 @@ def test_the_shipped_model_has_learned_each_words_meaning_and_the_grounds_metric
     ],
 )
 def test_hard_relations_as_people_type_them(plus, text, expected):
-    if expected in HARD_RELATIONS:
+    if expected in DOMAIN.hard_relations:
         assert plus.networks.parser.parse(text).chain.relations == (expected,)
     else:
         with pytest.raises(cimnli.Refusal, match=expected):

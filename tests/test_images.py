@@ -10,13 +10,13 @@ from PIL import Image, ImageCms
 
 import cimnli
 from cimnli import CimnliError
-from cimnli.datasets.images import as_image, png, read_image
+from cimnli.datasets.storage.images import as_image, png, read_image
 
 FORMS = """
 import asyncio
 from pathlib import Path
 import numpy as np, torch
-from cimnli.datasets.images import png
+from cimnli.datasets.storage.images import png
 
 def saved(image):
     image.save(path := Path(__file__).with_name("out.png"))

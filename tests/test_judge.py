@@ -11,7 +11,7 @@ from PIL import Image
 
 import cimnli
 from cimnli import CimnliError
-from cimnli.datasets.clevr import read_scenes
+from cimnli.datasets.storage.clevr import read_scenes
 from cimnli.generation.official import fit_camera
 from cimnli.judge.error_rates import error_rates
 from cimnli.judge.faults import FaultKind
@@ -104,7 +104,7 @@ def test_a_change_of_tone_excuses_no_recoloured_object(judge, cases):
 
 
 def test_as_a_reward_a_right_edit_outranks_a_partial_one_which_outranks_doing_nothing(judge, cases):
-    for case in (case for case in cases if case.edit.operation == "remove"):
+    for case in (case for case in cases if case.edit.name == "remove"):
         pixels = np.stack([case.target, ghost(case, rng()), case.source])
         images = torch.from_numpy(pixels).permute(0, 3, 1, 2).to(torch.bfloat16) / 255
         prompts, metadata = [case.instruction.text] * 3, [{"id": case.instruction.id}] * 3
@@ -158,7 +158,7 @@ def test_the_shipped_inspector_reads_official_images(judge, clevr):
         [sightings] = judge.inspector.read([image], [fit_camera(scene)])
         for true in scene.objects:
             nearest = min(sightings, key=lambda seen: np.linalg.norm(seen.ground - true.position[:2]))
-            right.append(nearest.values == tuple(true.attributes.values()))
+            right.append(nearest.attributes == true.attributes)
     assert np.mean(right) >= 0.95
 
 

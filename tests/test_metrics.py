@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 import scipy.linalg
 import torch
+from conftest import DOMAIN
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from pytorch_fid import inception as pytorch_fid
 
 import cimnli
-from cimnli.datasets.vocabulary import CONCEPTS
 from cimnli.eval.metrics import inception, recall, rsim
 from cimnli.eval.metrics.clip import captions, direction_similarity
 from cimnli.eval.metrics.frechet import frechet_distance
@@ -72,8 +72,7 @@ def test_hungarian_ranks_equal_brute_force(rng):
 
 
 def seen(color, x, y):
-    chances = {concept: float(concept in ("large", color, "metal", "cube")) for concept in CONCEPTS}
-    return Sighting(chances, np.zeros(2), np.array([x, y, x, y], float))
+    return Sighting({"color": color}, {}, np.zeros(2), np.array([x, y, x, y], float))
 
 
 def test_rsim_by_hand():
@@ -90,7 +89,7 @@ def test_rsim_by_hand():
 def test_captions_hold_the_edit_within_clips_77_tokens():
     import open_clip
 
-    source, *targets = sample_family(Streams(0, "large", 0), (13, 13), (320, 240)).scenes
+    source, *targets = sample_family(DOMAIN, Streams(0, "large", 0), (13, 13), (320, 240)).scenes
     for target in targets:
         before, after = open_clip.tokenize(list(captions(source, target)))
         assert before[-1] == after[-1] == 0 and not torch.equal(before, after)
@@ -106,7 +105,7 @@ def test_intervals_resample_whole_scenes():
     examples = pd.DataFrame(
         {"source": np.repeat(range(100), 3), "operation": ["add", "remove", "change"] * 100, "r1": hits}
     )
-    table = estimates(examples.assign(hops=[1, 0, 2] * 100), ["r1"]).set_index("slice")
+    table = estimates(examples.assign(hops=[1, 0, 2] * 100, objects=None, nameable=False), ["r1"]).set_index("slice")
     assert table.loc["all", ["value", "low", "high"]].tolist() == pytest.approx([50, 40.2, 59.8], abs=1.3)
     assert table["n"].to_dict() == {
         "all": 300, **dict.fromkeys(["add", "remove", "change", "zh", "mh", "add/1", "remove/0", "change/2"], 100),
@@ -127,6 +126,15 @@ def test_fid_runs_the_inception_network_from_a_local_file_or_a_download(tiny, tm
         if isinstance(module, torch.nn.Conv2d):
             torch.nn.init.kaiming_normal_(module.weight)
     torch.save(network.state_dict(), weights := tmp_path / "random.pth")
+
+    monkeypatch.setattr(pytorch_fid, "load_state_dict_from_url", lambda *_, **__: network.state_dict())
+    image = cimnli.Split(tiny, "test").image("test_000000")
+    with torch.no_grad():
+        [theirs] = pytorch_fid.InceptionV3(resize_input=False, normalize_input=False).eval()(
+            torch.from_numpy(inception.clean_resize(image))[None] / 128 - 1
+        )
+        ours = inception.Inception(network.state_dict(), torch.device("cpu"))([image])
+    assert theirs.std() > 0 and ours == pytest.approx(theirs.flatten(1).numpy(), rel=1e-4, abs=1e-6)
 
     def fid(model, **options):
         run = cimnli.evaluate(model, data=tiny, out=tmp_path / model, metrics="fid,l1", limit=3, **options)

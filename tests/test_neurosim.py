@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
-from conftest import families
+from conftest import DOMAIN, families
 from hypothesis import given
 from PIL import Image
 
@@ -11,9 +11,8 @@ import cimnli
 from cimnli import Refusal
 from cimnli.datasets.executor import Facts, execute
 from cimnli.datasets.programs import Chain
-from cimnli.datasets.vocabulary import CONCEPTS, RELATIONS
 from cimnli.jobs.files import sha256
-from cimnli.learning.detector import overlap
+from cimnli.learning.detector import box_iou
 from cimnli.neurosim.model import NeuroSIM
 from cimnli.neurosim.networks import E2E_NAME, SHIPPED, load_networks
 from cimnli.neurosim.plus.model import NeuroSIMPlus
@@ -28,19 +27,21 @@ def model(request):
 @given(families)
 def test_the_soft_executor_agrees_with_the_symbolic_one_on_certain_concepts(family):
     scene, count = family.scenes[0], len(family.questions)
-    held = torch.tensor([[c in thing.attributes.values() for c in CONCEPTS] for thing in scene.objects])
+    held = torch.tensor([[c in thing.attributes.values() for c in DOMAIN.concepts] for thing in scene.objects])
     indices = range(len(scene.objects))
-    related = torch.tensor([[[j in scene.relationships[r][i] for r in RELATIONS] for j in indices] for i in indices])
-    questions = Questions.of([(Chain.of(q.program), q.answer) for q in family.questions])
+    related = torch.tensor(
+        [[[j in scene.relationships[r][i] for r in DOMAIN.relations] for j in indices] for i in indices]
+    )
+    questions = Questions.of(DOMAIN, [(Chain.of(q.program), q.answer) for q in family.questions])
     beliefs = (torch.where(held, 0.0, -30.0), related.float(), torch.ones(len(held), dtype=torch.bool))
     assert answer_likelihood(questions, *(t.expand(count, *t.shape) for t in beliefs)).min() > 0.999
 
 
 def test_a_soft_count_is_the_exact_distribution():
     chances = [0.9, 0.5, 0.2]
-    beliefs = torch.zeros(1, 4, len(CONCEPTS))
-    beliefs[0, :3, CONCEPTS.index("red")] = torch.tensor(chances).log()
-    question = Questions.of([(Chain((("red",),)), "0")])
+    beliefs = torch.zeros(1, 4, len(DOMAIN.concepts))
+    beliefs[0, :3, DOMAIN.concepts.index("red")] = torch.tensor(chances).log()
+    question = Questions.of(DOMAIN, [(Chain((("red",),)), "0")])
     found = answer_probabilities(question, beliefs, torch.zeros(1, 4, 4, 4), torch.tensor([[True, True, True, False]]))
     expected = np.zeros(5)
     for world in product((0, 1), repeat=3):
@@ -77,7 +78,7 @@ def test_it_selects_the_true_object_at_any_image_size(model, split):
         except Refusal:
             continue
         assert trace.image.size == (640, 480)
-        right += bool(overlap(torch.tensor(trace.objects[trace.selected].box), 2.0 * torch.tensor(true.box)) > 0.7)
+        right += bool(box_iou(torch.tensor(trace.objects[trace.selected].box), 2.0 * torch.tensor(true.box)) > 0.7)
     assert right >= 10
 
 

@@ -8,8 +8,8 @@ from PIL import Image
 
 import cimnli
 from cimnli import CimnliError, generate_dataset
-from cimnli.datasets.clevr import read_scenes
 from cimnli.datasets.executor import Facts, answer
+from cimnli.datasets.storage.clevr import read_scenes
 from cimnli.generation.official import fit_camera
 
 

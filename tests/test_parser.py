@@ -1,11 +1,12 @@
 from itertools import product
 
 import pytest
-from conftest import families
+from conftest import DOMAIN, add, change, families
 from hypothesis import given
 
 from cimnli import Refusal
-from cimnli.datasets.programs import Chain, Edit
+from cimnli.datasets.operations import Remove
+from cimnli.datasets.programs import Chain
 from cimnli.neurosim.networks import NAME, SHIPPED, load_networks
 from cimnli.neurosim.plus.model import NeuroSIMPlus
 
@@ -25,7 +26,7 @@ def parser(request, networks):
 @given(family=families)
 def test_the_shipped_parsers_find_the_true_programs(networks, parser, family):
     for instruction in family.instructions:
-        assert parser.parse(instruction.text).program() == instruction.program
+        assert parser.parse(instruction.text).program(DOMAIN) == instruction.program
     for question in family.questions[::4]:
         assert networks.questions.parse(question.text) == question.program
 
@@ -35,23 +36,23 @@ def test_the_shipped_parsers_find_the_true_programs(networks, parser, family):
     [
         (
             "REMOVE the cube left of the ball behind the red thing!!",
-            Edit("remove", Chain((("red",), ("sphere",), ("cube",)), ("behind", "left"))),
+            Remove(Chain((("red",), ("sphere",), ("cube",)), ("behind", "left"))),
         ),
-        ("please delete the grey, small ball", Edit("remove", Chain((("small", "gray", "sphere"),)))),
-        ("Could you take away the cube from the image? Thanks", Edit("remove", CUBE)),
-        ("remove cube behind ball", Edit("remove", Chain((("sphere",), ("cube",)), ("behind",)))),
-        ("\ufeff\u201cColor the cube red\u2026\u201d", Edit("change", CUBE, ("red",))),
-        ("find cube, change it to metal", Edit("change", CUBE, ("metal",))),
-        ("There is a cube. Change its shape to a ball", Edit("change", CUBE, ("sphere",))),
-        ("Remove a cube to the left side of a ball", Edit("remove", Chain((("sphere",), ("cube",)), ("left",)))),
-        ("make the cube a ball", Edit("change", CUBE, ("sphere",))),
-        ("Replace the block with a cylinder..", Edit("change", CUBE, ("cylinder",))),
-        ("there's a ball make it red", Edit("change", Chain((("sphere",),)), ("red",))),
-        ("Turn the cube into a ball.", Edit("change", Chain((("cube",),)), ("sphere",))),
-        ("Change the colour of the block to blue, please", Edit("change", Chain((("cube",),)), ("blue",))),
+        ("please delete the grey, small ball", Remove(Chain((("small", "gray", "sphere"),)))),
+        ("Could you take away the cube from the image? Thanks", Remove(CUBE)),
+        ("remove cube behind ball", Remove(Chain((("sphere",), ("cube",)), ("behind",)))),
+        ("\ufeff\u201cColor the cube red\u2026\u201d", change(CUBE, "red")),
+        ("find cube, change it to metal", change(CUBE, "metal")),
+        ("There is a cube. Change its shape to a ball", change(CUBE, "sphere")),
+        ("Remove a cube to the left side of a ball", Remove(Chain((("sphere",), ("cube",)), ("left",)))),
+        ("make the cube a ball", change(CUBE, "sphere")),
+        ("Replace the block with a cylinder..", change(CUBE, "cylinder")),
+        ("there's a ball make it red", change(Chain((("sphere",),)), "red")),
+        ("Turn the cube into a ball.", change(Chain((("cube",),)), "sphere")),
+        ("Change the colour of the block to blue, please", change(Chain((("cube",),)), "blue")),
         (
             "Put a red big matte ball that is behind the cube",
-            Edit("add", Chain((("cube",),)), ("large", "red", "rubber", "sphere"), "behind"),
+            add(Chain((("cube",),)), ("large", "red", "rubber", "sphere"), "behind"),
         ),
     ],
 )
@@ -61,15 +62,14 @@ def test_instructions_as_people_type_them(parser, text, edit):
 
 def test_the_papers_own_instructions_parse(parser, clevr):
     edits = [parser.parse(line) for line in (clevr.parent / "paper/instructions.txt").read_text().splitlines()]
-    assert [(edit.operation[0], edit.hops) for edit in edits] == list(
+    assert [(edit.name[0], edit.hops) for edit in edits] == list(
         zip("aaarrrccc", [1, 2, 2, 0, 1, 1, 2, 2, 3], strict=True)
     )
-    assert edits[-1] == Edit(
-        "change",
+    assert edits[-1] == change(
         Chain(
             (("large", "brown", "metal"), ("purple",), ("metal", "cylinder"), ("large",)), ("right", "behind", "behind")
         ),
-        ("small",),
+        "small",
     )
 
 
@@ -107,22 +107,27 @@ def test_what_it_cannot_follow_is_refused_with_the_cause(parser, text, message):
 
 
 def test_a_sentence_with_its_parts_in_another_order_is_refused_or_understood(parser):
-    """Each of these has one meaning, and most are worded as nothing in training is."""
+    """Each of these has one meaning, and all but the first two are worded as nothing in training is."""
     new, behind = ("small", "red", "metal", "sphere"), Chain((("cylinder",), ("cube",)), ("behind",))
     meant = {
-        "{where}{pause} add a small red metal ball": Edit("add", Chain((("cylinder",),)), new, "behind"),
-        "add {where}{pause} a small red metal ball": Edit("add", Chain((("cylinder",),)), new, "behind"),
-        "{where}{pause} remove the cube": Edit("remove", behind),
-        "{where}{pause} there is a cube{pause} remove it": Edit("remove", behind),
-        "there is{pause} {where}{pause} a cube{pause} make it red": Edit("change", behind, ("red",)),
-        "make the cube red{pause} {where}": Edit("change", behind, ("red",)),
-        "turn the cube into a ball{pause} {where}": Edit("change", behind, ("sphere",)),
-        "paint red{pause} the cube {where}": Edit("change", behind, ("red",)),
-        "the cube {where}{pause} remove it": Edit("remove", behind),
-        "change to a ball{pause} the cube {where}": Edit("change", behind, ("sphere",)),
+        "add a small red metal ball {where}{pause}": add(Chain((("cylinder",),)), new, "behind"),
+        "there is a cube {where}{pause} make it red": change(behind, "red"),
+        "{where}{pause} add a small red metal ball": add(Chain((("cylinder",),)), new, "behind"),
+        "add {where}{pause} a small red metal ball": add(Chain((("cylinder",),)), new, "behind"),
+        "{where}{pause} remove the cube": Remove(behind),
+        "{where}{pause} there is a cube{pause} remove it": Remove(behind),
+        "there is{pause} {where}{pause} a cube{pause} make it red": change(behind, "red"),
+        "make the cube red{pause} {where}": change(behind, "red"),
+        "turn the cube into a ball{pause} {where}": change(behind, "sphere"),
+        "paint red{pause} the cube {where}": change(behind, "red"),
+        "the cube {where}{pause} remove it": Remove(behind),
+        "change to a ball{pause} the cube {where}": change(behind, "sphere"),
     }
+    refused = {}
     for (form, edit), pause in product(meant.items(), ("", ",")):
         try:
             assert parser.parse(form.format(where="behind the cylinder", pause=pause)) == edit, form
         except Refusal as refusal:
-            assert "form of sentence" in str(refusal) or "refers to no object" in str(refusal)
+            refused[form] = str(refusal)
+    assert all("form of sentence" in refusal or "refers to no object" in refusal for refusal in refused.values())
+    assert not refused.keys() & list(meant)[:2]

@@ -10,6 +10,7 @@ from conftest import TINY, command, contents
 
 import cimnli
 from cimnli import CimnliError, generate_dataset
+from cimnli.datasets.storage.manifest import read_manifest
 from cimnli.jobs.files import claim
 from cimnli.jobs.pools import open_pool
 
@@ -45,7 +46,7 @@ def test_a_killed_run_continues_and_a_killed_blender_is_replaced(tiny, tmp_path)
         wait_for_images(tmp_path, 6)
         workers = psutil.Process(process.pid).children()
         process.kill()
-    assert psutil.wait_procs(workers, timeout=30)[1] == [] or all(w.status() == "zombie" for w in workers)
+    assert workers and all(worker.status() == "zombie" for worker in psutil.wait_procs(workers, timeout=30)[1])
     with pytest.raises(CimnliError, match="unfinished"):
         cimnli.Split(tmp_path, "test")
 
@@ -80,6 +81,16 @@ def test_a_smaller_dataset_is_a_prefix_and_a_smaller_request_loses_nothing(tiny_
         assert smaller[name] and before[name].startswith(smaller[name])
     generate_dataset(out=tiny_copy, scenes=3, targets=False, **TINY)
     assert contents(tiny_copy) == before
+
+
+def test_a_datasets_id_is_that_of_its_first_command_whichever_split_comes_first(tmp_path):
+    def generated(name, **options):
+        folder = generate_dataset(out=tmp_path / name, **{"splits": "test", "scenes": 1, "images": False} | options)
+        return read_manifest(folder).id
+
+    first = generated("a")
+    assert first == generated("b", splits="large") == generated("a", scenes=2)
+    assert len({first, generated("c", scenes=2), generated("d", seed=1)}) == 3
 
 
 def test_deleted_files_and_edited_records_are_restored(tiny, tiny_copy):
@@ -121,7 +132,7 @@ def test_a_full_disk_says_so_and_spoils_nothing(tiny, tiny_copy):
 
 def test_a_newer_format_asks_for_an_upgrade(tiny_copy):
     manifest = json.loads((tiny_copy / "manifest.json").read_text())
-    (tiny_copy / "manifest.json").write_text(json.dumps(manifest | {"format_version": 2}))
+    (tiny_copy / "manifest.json").write_text(json.dumps(manifest | {"format_version": 99}))
     with pytest.raises(CimnliError, match="Upgrade cimnli"):
         cimnli.Split(tiny_copy, "test")
 

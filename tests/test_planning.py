@@ -6,12 +6,13 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from conftest import DOMAIN
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cimnli.datasets.camera import Camera
 from cimnli.datasets.executor import Facts, execute
-from cimnli.datasets.programs import Edit
+from cimnli.datasets.operations import edit_of
 from cimnli.generation import layout, planning
 from cimnli.generation.audit import rules
 from cimnli.generation.planning import sample_family
@@ -25,12 +26,12 @@ streams = st.builds(Streams, st.integers(0, 10**6), st.just("test"), st.integers
 
 @pytest.fixture(scope="module")
 def families():
-    return [sample_family(Streams(0, "val", index), (5, 8), SIZE, questions=True) for index in range(48)]
+    return [sample_family(DOMAIN, Streams(0, "val", index), (5, 8), SIZE, questions=True) for index in range(48)]
 
 
 @given(streams, st.sampled_from([(3, 3), (3, 8), (3, 8), (12, 14)]))
 def test_every_family_keeps_the_rules(streams, objects):
-    family = sample_family(streams, objects, SIZE, questions=True)
+    family = sample_family(DOMAIN, streams, objects, SIZE, questions=True)
     source, *targets = family.scenes
     facts = Facts.of(source)
     assert objects[0] <= len(source.objects) <= objects[1]
@@ -38,11 +39,11 @@ def test_every_family_keeps_the_rules(streams, objects):
     assert len({rules.arrangement(scene) for scene in family.scenes}) == 4
     assert len({question.program for question in family.questions}) == 20
     for scene in family.scenes:
-        assert list(rules.scene_faults(scene, imported=False)) == []
+        assert list(rules.scene_faults(DOMAIN, scene, imported=False)) == []
         for a, b in combinations(scene.objects, 2):
             assert math.dist(a.position[:2], b.position[:2]) >= a.position[2] + b.position[2] + 0.1
     for instruction, target in zip(family.instructions, targets, strict=True):
-        assert list(rules.instruction_faults(instruction, source, target)) == []
+        assert list(rules.instruction_faults(DOMAIN, instruction, source, target)) == []
         subject = source.objects[execute(instruction.program, facts)[-1]]
         has_twin = len(facts.matching(tuple(subject.attributes.values()))) > 1
         assert (instruction.direct_text is None) == has_twin
@@ -50,22 +51,22 @@ def test_every_family_keeps_the_rules(streams, objects):
 
 def test_one_seed_gives_these_records():
     """If this fails on purpose, raise planning.GENERATOR, so that no old folder is grown with new records."""
-    made = [sample_family(Streams(0, "test", index), (3, 8), SIZE, questions=True) for index in range(6)]
+    made = [sample_family(DOMAIN, Streams(0, "test", index), (3, 8), SIZE, questions=True) for index in range(6)]
     text = "".join(r.model_dump_json() for f in made for r in (*f.scenes, *f.instructions, *f.questions))
     assert (planning.GENERATOR, hashlib.sha256(text.encode()).hexdigest()[:16]) == (1, "cfc6eec3ea9aba34")
 
 
 def test_new_wording_and_questions_change_no_scene(monkeypatch):
-    before = sample_family(Streams(1, "train", 5), (3, 8), SIZE)
-    monkeypatch.setattr(planning, "word_edit", lambda edit, rng: str([rng.random() for _ in range(9)]))
-    after = sample_family(Streams(1, "train", 5), (3, 8), SIZE, questions=True)
+    before = sample_family(DOMAIN, Streams(1, "train", 5), (3, 8), SIZE)
+    monkeypatch.setattr(planning, "word_edit", lambda edit, domain, rng: str([rng.random() for _ in range(9)]))
+    after = sample_family(DOMAIN, Streams(1, "train", 5), (3, 8), SIZE, questions=True)
     assert after.scenes == before.scenes
     assert [i.program for i in after.instructions] == [i.program for i in before.instructions]
 
 
 @given(streams, st.sampled_from([(64, 48), (64, 64), (96, 64), (480, 320)]))
 def test_the_size_changes_only_pixels(streams, size):
-    usual, other = (sample_family(streams, (3, 8), each) for each in (SIZE, size))
+    usual, other = (sample_family(DOMAIN, streams, (3, 8), each) for each in (SIZE, size))
     assert other.instructions == usual.instructions
     for a, b in zip(usual.scenes, other.scenes, strict=True):
         assert [(o.solid, o.visible_pixels) for o in a.objects] == [(o.solid, o.visible_pixels) for o in b.objects]
@@ -73,7 +74,7 @@ def test_the_size_changes_only_pixels(streams, size):
 
 
 def test_hops_attributes_and_answers_are_even(families):
-    removes, changes = ([Edit.of(family.instructions[k].program) for family in families] for k in (1, 2))
+    removes, changes = ([edit_of(family.instructions[k].program, DOMAIN) for family in families] for k in (1, 2))
     assert Counter(edit.hops for edit in removes) == dict.fromkeys(range(4), 12)
     assert Counter(edit.hops for edit in changes) == dict.fromkeys(range(4), 12)
     attributes = Counter(family.instructions[2].program[-1].function for family in families)
@@ -103,7 +104,9 @@ def test_wording_is_varied_and_well_formed(families):
 
 
 def test_a_sphere_covers_the_disc_that_geometry_gives():
-    ball = layout.standing(0, {"size": "large", "color": "red", "material": "metal", "shape": "sphere"}, 0, 0, 0)
+    ball = layout.standing(
+        DOMAIN, 0, {"size": "large", "color": "red", "material": "metal", "shape": "sphere"}, 0, 0, 0
+    )
     eye = (CAMERA[0], CAMERA[1], 0.7)  # level with its centre, which then lies nearly on the view axis
     camera, distance = Camera(eye, SIZE), math.hypot(*CAMERA[:2])
     radius = camera.focal * 0.7 / math.sqrt(distance**2 - 0.7**2)

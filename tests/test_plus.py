@@ -1,21 +1,22 @@
 import numpy as np
 import pytest
 import torch
-from conftest import families
+from conftest import DOMAIN, add, families
 from hypothesis import given
 from PIL import Image
 
 import cimnli
 from cimnli import Refusal
-from cimnli.datasets.camera import Camera
+from cimnli.datasets.camera import CLEVR_DIRECTIONS, Camera
 from cimnli.datasets.executor import Facts, execute
-from cimnli.datasets.programs import Chain, Edit
-from cimnli.datasets.vocabulary import CONCEPTS, RELATIONS, look_of
+from cimnli.datasets.operations import edit_of
+from cimnli.datasets.outcome import Outcome
+from cimnli.datasets.programs import Chain
 from cimnli.generation.raycast import cast_mask
-from cimnli.learning.detector import overlap
+from cimnli.learning.detector import box_iou
+from cimnli.neurosim.plus.instances import POSE_DIM, Instances
 from cimnli.neurosim.plus.model import NeuroSIMPlus
 from cimnli.neurosim.plus.repainting import repaint
-from cimnli.neurosim.plus.things import POSE_DIM, Things
 
 SIZE = (320, 240)
 FRAME = torch.tensor([0.0, 0, *SIZE])
@@ -29,8 +30,8 @@ def model():
 def true_things(scene):
     """With each object's whole box, as if nothing hid it."""
     boxes = [Image.fromarray(cast_mask([thing], scene.camera, SIZE)).getbbox() for thing in scene.objects]
-    held = [[concept in thing.attributes.values() for concept in CONCEPTS] for thing in scene.objects]
-    return Things(torch.tensor(held).float(), torch.tensor(boxes).float(), torch.zeros(len(boxes), POSE_DIM))
+    held = [[concept in thing.attributes.values() for concept in DOMAIN.concepts] for thing in scene.objects]
+    return Instances(torch.tensor(held).float(), torch.tensor(boxes).float(), torch.zeros(len(boxes), POSE_DIM))
 
 
 @given(family=families)
@@ -38,16 +39,16 @@ def test_a_new_object_stands_on_free_ground_on_the_right_side_and_a_changed_one_
     scene = family.scenes[0]
     things = true_things(scene)
     for instruction, target in zip(family.instructions, family.scenes[1:], strict=True):
-        edit, subject = Edit.of(instruction.program), execute(instruction.program, Facts.of(scene))[-1]
-        new = model.networks.manipulate(things, edit, subject, FRAME)
-        if edit.operation == "change":
-            assert overlap(new.boxes[0], true_things(target).boxes[subject]) > 0.55
-        elif edit.operation == "add":
-            radius = look_of(target.objects[-1].attributes).scale
+        edit, subject = edit_of(instruction.program, DOMAIN), execute(instruction.program, Facts.of(scene))[-1]
+        new = model.networks.manipulate(things, edit.outcome(subject, Facts.of(scene)), FRAME)
+        if edit.name == "change":
+            assert box_iou(new.boxes[0], true_things(target).boxes[subject]) > 0.55
+        elif edit.name == "add":
+            radius = DOMAIN.look(target.objects[-1].attributes).scale
             x, y, z = scene.camera
             [place] = Camera((x, y, z), SIZE).ground_points(*new.centres.double().numpy().T)
             place += (np.array([x, y]) - place) * radius / z  # back along the ray, to the height of its centre
-            assert (place - scene.objects[subject].position[:2]) @ RELATIONS[edit.placement].direction[:2] > 0.2
+            assert (place - scene.objects[subject].position[:2]) @ CLEVR_DIRECTIONS[edit.relation][:2] > 0.2
             assert all(np.hypot(*(place - o.position[:2])) > radius + o.look.scale for o in scene.objects)
 
 
@@ -60,10 +61,10 @@ def test_standing_an_object_on_its_own_foot_gives_its_centre_back(model, family)
 
 def test_an_add_with_no_room_is_refused(model, split):
     things = true_things(split.scenes["test_000000"])
-    edit = Edit("add", Chain(((),)), ("large", "red", "metal", "cube"), "left")
+    edit = add(Chain(((),)), ("large", "red", "metal", "cube"), "left").outcome(0, None)
     only_right_of_it = torch.tensor([float(things.boxes[0, 2]) + 40, 0, *SIZE])
-    assert model.networks.manipulate(things, edit, 0, FRAME) is not None
-    assert model.networks.manipulate(things, edit, 0, only_right_of_it) is None
+    assert model.networks.manipulate(things, edit, FRAME) is not None
+    assert model.networks.manipulate(things, edit, only_right_of_it) is None
 
 
 def test_edits_succeed_and_come_close_to_their_targets(data, split, tmp_path):
@@ -99,11 +100,11 @@ def test_a_recoloured_cube_keeps_its_pose(model, split):
         seen, things, light = model.perceive(image)
         for label, thing in enumerate(scene.objects, 1):
             if thing.attributes["shape"] == "cube" and thing.attributes["color"] != "red":
-                index = int(overlap(seen, torch.tensor(thing.box)).argmax())
-                new = model.networks.manipulate(things, Edit("change", Chain(((),)), ("red",)), index, FRAME)
+                index = int(box_iou(seen, torch.tensor(thing.box)).argmax())
+                new = model.networks.manipulate(things, Outcome(changed={index: {"color": "red"}}), FRAME)
                 before, after = (
                     np.asarray(each, float)
-                    for each in (image, repaint(model.networks, image, things, light, index, new))
+                    for each in (image, repaint(model.networks, image, things, light, [index], new))
                 )
                 red = (after[..., 0] > 1.4 * after[..., 1]) & (np.abs(after - before).max(2) > 10)
                 true = np.asarray(split.mask(scene.id)) == label

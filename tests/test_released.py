@@ -1,5 +1,6 @@
 """What release 1 stored opens whole. `released-1/` is as it wrote it; its study's answers came from a script."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -54,6 +55,18 @@ def test_its_weights_open(old, tmp_path):
     weights = old / "weights/text-only.safetensors"
     run = cimnli.evaluate("text-only", weights=weights, data=old / "data", out=tmp_path / "run", metrics="retrieval_r3")
     assert run.value("retrieval_r3") is not None and run.record.model.card.details["model"] == "text-only"
+
+
+def test_its_dataset_is_sound_and_grows_and_new_runs_join_its_old_ones(old, tmp_path):
+    before = contents(old / "data")
+    faults = cimnli.check(old / "data", tmp_path / "check").faults
+    assert all(re.search("data/(train|hard)/", fault) for fault in faults)  # the sample keeps only `test`
+    assert contents(old / "data") == before
+    split = cimnli.Split(old / "data", "test")
+    cimnli.generate_dataset(out=old / "data", seed=5, splits="test", scenes=split.counts.sources + 1, images=False)
+    grown = cimnli.Split(old / "data", "test")
+    assert grown.instructions[: split.counts.instructions] == split.instructions and grown.domain.name == "clevr"
+    assert grown.manifest.id == split.manifest.id == cimnli.open_run(old / "runs/timgan-test").record.dataset.id
 
 
 def test_its_study_goes_on_with_its_answers(old):

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from conftest import families
+from conftest import DOMAIN, families
 from hypothesis import given
 from PIL import Image
 
@@ -8,7 +8,7 @@ import cimnli
 from cimnli import CimnliError
 from cimnli.baselines.rewriting import rewrite
 from cimnli.datasets.executor import Facts, execute
-from cimnli.datasets.programs import Edit
+from cimnli.datasets.operations import edit_of
 from cimnli.neurosim.model import NeuroSIM
 
 IMAGE = Image.new("RGB", (32, 24))
@@ -30,10 +30,10 @@ def test_a_rewriting_names_every_attribute_and_leaves_twins_alone(reasoner, fami
             if facts.attributes.count(facts.attributes[thing]) > 1:
                 assert text == instruction.text
                 continue
-            direct, original = reasoner.networks.parser.parse(text), Edit.of(instruction.program)
+            direct, original = reasoner.networks.parser.parse(text), edit_of(instruction.program, DOMAIN)
             assert f"the {' '.join(facts.attributes[thing].values())}" in text and not direct.chain.relations
-            assert direct.program()[-1].value_inputs == original.program()[-1].value_inputs
-            assert (direct.operation, execute(direct.program(), facts)[-1]) == (original.operation, thing)
+            assert direct.program(DOMAIN)[-1].value_inputs == original.program(DOMAIN)[-1].value_inputs
+            assert (direct.name, execute(direct.program(DOMAIN), facts)[-1]) == (original.name, thing)
 
 
 def test_any_editor_gets_the_direct_text_and_its_own_seed(split):

@@ -13,8 +13,8 @@ from markdown_it import MarkdownIt
 
 import cimnli
 from cimnli import CimnliError
+from cimnli.jobs.markdown import markdown_grid
 from cimnli.leaderboards.entries import gather, open_runs
-from cimnli.leaderboards.markdown import markdown_grid
 from cimnli.leaderboards.results import PAPER
 
 
@@ -187,11 +187,11 @@ def test_a_name_stays_text_in_markdown(name):
 
 
 def test_only_runs_of_the_same_examples_are_set_side_by_side(runs, tmp_path):
-    def variant(source, fingerprint=None, siblings=(), **changes):
+    def variant(source, fingerprint=None, dataset=None, **changes):
         folder = shutil.copytree(runs / source, tmp_path / str(len(list(tmp_path.iterdir()))))
         record = json.loads((folder / "run.json").read_text()) | changes
         record["dataset"]["fingerprint"] = fingerprint or record["dataset"]["fingerprint"]
-        record["dataset"]["siblings"] = dict(siblings)
+        record["dataset"]["id"] = dataset or record["dataset"]["id"]
         (folder / "run.json").write_text(json.dumps(record))
         return folder
 
@@ -201,12 +201,10 @@ def test_only_runs_of_the_same_examples_are_set_side_by_side(runs, tmp_path):
     test, large = runs / "oracle-test", runs / "oracle-large"
     assert parts(variant("oracle-test", wording="direct"), large, test) == [["test", "large", "direct"]]
     assert parts(test, variant("oracle-test", "longer", wording="direct")) == [["test"], ["direct"]]
-    assert parts(test, variant("oracle-test", "longer"), large) == [["test", "large"], ["test"]]
-    assert parts(test, variant("oracle-large", "longer")) == [["test"], ["large"]]
-    grown = variant("oracle-large", "longer", {"test": cimnli.open_run(test).record.dataset.fingerprint})
-    assert parts(test, grown) == [["test", "large"]]
-    unaware = [variant("oracle-test"), variant("oracle-test", "longer"), variant("oracle-large")]
-    assert parts(*unaware) == [["test"], ["test"], ["large"]] and parts(*unaware[1:]) == [["test", "large"]]
+    assert parts(test, variant("oracle-test", "longer", "another"), large) == [["test", "large"], ["test"]]
+    assert parts(test, variant("oracle-large", "longer", "another")) == [["test"], ["large"]]
+    assert parts(test, variant("oracle-large", "grown")) == [["test", "large"]]
+    assert parts(test, variant("oracle-test", "grown"), large) == [["test"], ["test"], ["large"]]
     assert parts(variant("oracle-test", limit=6), large) == [["test", "large"]]
     assert parts(variant("oracle-test", limit=5), large) == [["test"], ["large"]]
 

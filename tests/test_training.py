@@ -5,12 +5,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
-from conftest import changed
+from conftest import DOMAIN, changed
 from PIL import Image
+from torch.nn.utils import parameters_to_vector
 
 import cimnli
 from cimnli import CimnliError
-from cimnli.datasets.manifest import (
+from cimnli.datasets.storage.manifest import (
     CHECKSUMS,
     HARD_FILES,
     RECORD_FILES,
@@ -51,7 +52,7 @@ def plus_weights(training_data, weights, tmp_path_factory):
 def test_every_network_is_trained_and_loads_again(weights):
     model = NeuroSIM(weights.parent)
     torch.manual_seed(0)
-    untrained = Networks(model.networks.renderer.config)
+    untrained = Networks(DOMAIN, model.networks.renderer.config)
     for name, parameter in model.networks.named_parameters():
         last_edges = name.startswith("renderer.convolutions.1.triple")  # a third of these feeds nothing
         assert last_edges or not torch.equal(parameter.half(), untrained.get_parameter(name).half()), name
@@ -100,7 +101,10 @@ def test_neurosim_plus_takes_its_reasoning_from_neurosim_or_learns_the_same(
 ]  # fmt: skip
     taught = NeuroSIMPlus(plus_weights)
     assert taught.card["started_from"]["weights_sha256"] == sha256(weights)
-    assert "detector" not in changed(plus_weights, tmp_path / plus_weights.name)
+    assert changed(plus_weights, tmp_path / plus_weights.name) <= {"parser"}
+    # The parser learns on, and the taught one does so from weights that were rounded to half precision.
+    own, theirs = (parameters_to_vector(model.networks.parser.parameters()) for model in (alone, taught))
+    assert (own - theirs).abs().mean() < 5e-4
 
 
 def test_from_its_own_weights_neurosim_plus_learns_only_the_hard_relations(plus_weights, training_data, tmp_path):
@@ -141,7 +145,7 @@ def test_e2e_fine_tunes_only_the_manipulation_and_needs_targets(tmp_path):
 def test_the_papers_sizes_are_a_config_away():
     config = TrainingRequest(Path(), Path(), config="Paper").configured(Config, CONFIGS)
     assert config.renderer.refinement == (1024, 512, 256, 128, 64) and config.steps.renderer == 1_000_000
-    networks = Networks(config.renderer)
+    networks = Networks(DOMAIN, config.renderer)
     with torch.no_grad():
         drawn, boxes = networks.renderer(networks.visual.connect(torch.randn(3, 256) / 16), torch.zeros(2), (64, 120))
     assert drawn.shape == (3, 120, 64) and boxes.shape == (3, 4)
@@ -214,10 +218,10 @@ def test_a_folder_continues_only_its_own_run(weights, plus_weights, training_dat
 
 def test_the_inspector_trains_within_its_minutes_on_sources_targets_and_crowds(training_data, tmp_path):
     path = cimnli.train("inspector", training_data, tmp_path, minutes=0.01)
-    inspector = Inspector(path)
+    inspector = Inspector(DOMAIN, path)
     assert inspector.card["data"]["images"] == 20
     assert 1 <= inspector.card["steps"] < inspector_training.BUDGETS["inspector"][0]
-    assert inspector.network.state_dict().keys() == inspector_network().state_dict().keys()
+    assert inspector.network.state_dict().keys() == inspector_network(DOMAIN).state_dict().keys()
     with pytest.raises(CimnliError, match="does not hold the weights of neurosim"):
         NeuroSIM(path)
 

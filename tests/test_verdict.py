@@ -4,14 +4,15 @@ from functools import partial
 
 import numpy as np
 import pytest
+from conftest import DOMAIN
 from PIL import Image
 
-from cimnli.datasets.programs import Chain, Edit
-from cimnli.datasets.scenes import Stage
-from cimnli.datasets.vocabulary import ATTRIBUTES, CONCEPTS, RELATIONS
+from cimnli.datasets.camera import CLEVR_DIRECTIONS
+from cimnli.datasets.outcome import Constraint, Outcome, Placed
+from cimnli.datasets.scenes import Setup
 from cimnli.generation import rig
 from cimnli.generation.layout import standing
-from cimnli.generation.planning import photograph
+from cimnli.generation.planning import annotated_scene
 from cimnli.generation.raycast import cast_mask
 from cimnli.judge.alignment import Alignment
 from cimnli.judge.comparison import compare
@@ -22,13 +23,13 @@ from cimnli.judge.registration import WHOLE
 from cimnli.judge.sources import Source
 from cimnli.judge.tone import Tone
 
-STAGE = Stage(camera=rig.CAMERA, lights={}, seed=0)
-scene_of = partial(photograph, "scene", STAGE, size=(320, 240))
+SETUP = Setup(camera=rig.CAMERA, lights={}, seed=0)
+scene_of = partial(annotated_scene, DOMAIN, "scene", SETUP, size=(320, 240))
 
 
 def thing(name, right, behind):
-    x, y, _ = right * np.array(RELATIONS["right"].direction) + behind * np.array(RELATIONS["behind"].direction)
-    return standing(0, dict(zip(ATTRIBUTES, name.split(), strict=True)), x, y, 0)
+    x, y, _ = right * np.array(CLEVR_DIRECTIONS["right"]) + behind * np.array(CLEVR_DIRECTIONS["behind"])
+    return standing(DOMAIN, 0, dict(zip(DOMAIN.attributes, name.split(), strict=True)), x, y, 0)
 
 
 def picture(solids):
@@ -38,11 +39,16 @@ def picture(solids):
 
 def sightings(solids, blind_to):
     things = [thing for thing in scene_of(solids).objects if thing.solid != blind_to]
-    chances = [{concept: float(concept in thing.attributes.values()) for concept in CONCEPTS} for thing in things]
-    return [Sighting(c, np.array(t.position[:2]), np.array(t.box, float)) for c, t in zip(chances, things, strict=True)]
+    chances = [
+        {concept: float(concept in thing.attributes.values()) for concept in DOMAIN.concepts} for thing in things
+    ]
+    return [
+        Sighting(t.attributes, c, np.array(t.position[:2]), np.array(t.box, float))
+        for c, t in zip(chances, things, strict=True)
+    ]
 
 
-def judge(edit, output, blind_to=None, marked=None):
+def judge(outcome, output, blind_to=None, marked=None):
     """`marked` is the box in which the artifact detector finds something."""
     mask = Image.fromarray(cast_mask(SOURCE, rig.CAMERA, (320, 240)).astype(np.uint8))
     artifacts = np.full((60, 80), -10, np.float32)
@@ -51,7 +57,7 @@ def judge(edit, output, blind_to=None, marked=None):
         artifacts[top:bottom, left:right] = 10
     seen = sightings(output, blind_to), sightings(SOURCE, blind_to)
     reading = Reading(picture(output), Alignment(WHOLE, 4 / 3, 4 / 3), Tone(0, 0, 0, 0, 1), *seen, artifacts)
-    return compare(edit.program(), Source(scene_of(SOURCE), picture(SOURCE), mask), reading)
+    return compare(DOMAIN, outcome, Source(scene_of(SOURCE), picture(SOURCE), mask), reading)
 
 
 CUBE, BALL, CAN = (
@@ -60,9 +66,9 @@ CUBE, BALL, CAN = (
     thing("small green rubber cylinder", 2, -1),
 )
 SOURCE = [CUBE, BALL, CAN]
-REMOVE = Edit("remove", Chain((("red",),)))
-CHANGE = Edit("change", Chain((("red",),)), ("cyan",))
-ADD = Edit("add", Chain((("blue",),)), ("small", "yellow", "metal", "cube"), "front")
+REMOVE = Outcome(gone=(0,))
+CHANGE = Outcome(changed={0: {"color": "cyan"}})
+ADD = Outcome(placed=(Placed(thing("small yellow metal cube", 0, 0).attributes, (Constraint("front", 1),)),))
 NEW, CYAN = "small yellow metal cube", thing("small cyan metal cube", -2, 0)
 
 

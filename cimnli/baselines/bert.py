@@ -64,7 +64,8 @@ class Bert(nn.Module):
     def forward(self, texts: Sequence[str]) -> Tokens:
         """Without [CLS] and [SEP]."""
         ids = self.tokenizer(list(texts), padding=True, return_tensors="pt", verbose=False).to(self.network.device)
-        lengths, most = ids["attention_mask"].sum(1).tolist(), self.network.config.max_position_embeddings
+        lengths = ids["attention_mask"].sum(1).tolist()
+        most = self.network.config.max_position_embeddings
         if min(lengths) == 2 or max(lengths) > most:
             raise Refusal(f"BERT reads 1 to {most - 2} tokens. Give an instruction of that length.")
         features = self.network(**ids).last_hidden_state

@@ -10,23 +10,26 @@ from PIL.Image import Image
 from cimnli.datasets import wording
 from cimnli.datasets.programs import Chain
 from cimnli.errors import CimnliError
-from cimnli.eval.loading import ModelSpec, load_model
 from cimnli.jobs.files import digest
-from cimnli.models import BatchEditor, ModelCard, Refusal, Reply, batch_size_of
+from cimnli.models import BatchEditor, ModelCard, Refusal, Reply
+from cimnli.models.loading import ModelSpec, load_model
+from cimnli.models.protocols import batch_size_of
 from cimnli.neurosim.following import follow, understand
 from cimnli.neurosim.model import NeuroSIM
 
 
 def rewrite(reasoner: NeuroSIM, image: Image, text: str) -> str:
     """Names the object by all its attributes. Where NeuroSIM finds none, or sees a twin, the text stays as it is."""
+    domain = reasoner.networks.domain
     boxes, graph = reasoner.perceive(image)
     facts = reasoner.networks.concepts.facts(graph)
     try:
         edit = understand(reasoner.networks.parser, image, text)
-        name = tuple(facts.attributes[follow(edit, image, boxes, facts).selected].values())
+        name = tuple(facts.attributes[follow(domain, edit, image, boxes, facts).selected].values())
     except Refusal:
         return text
-    return wording.word_plainly(replace(edit, chain=Chain((name,)))) if len(facts.matching(name)) == 1 else text
+    direct = replace(edit, chain=Chain((name,)))
+    return wording.word_plainly(direct, domain) if len(facts.matching(name)) == 1 else text
 
 
 class Rewritten:
@@ -42,8 +45,8 @@ class Rewritten:
     ) -> None:
         def loaded(name: str, weights: str | Path | None, options: dict[str, Any]) -> Any:
             spec = ModelSpec.parse(name, weights, device, options)
-            if spec.model == "oracle":
-                raise CimnliError("The oracle reads no text, so there is nothing to rewrite. Choose another editor.")
+            if spec.entry.sees_target:
+                raise CimnliError(f"{name} reads no text, so there is nothing to rewrite. Choose another editor.")
             return load_model(spec)[0]
 
         if not isinstance(editor, str) and (weights is not None or options):

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from cimnli.datasets.records import Instruction
 from cimnli.datasets.scenes import Size
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.split import Split
 from cimnli.learning.backbones import to_tensor
 from cimnli.learning.cache import Cache
 
@@ -17,7 +17,10 @@ Pictures = Callable[[Sequence[str]], Tensor]  # from scene ids to a batch of map
 
 class Triplets:
     def __init__(self, split: Split, count: int, size: Size, device: torch.device, scratch: IO[bytes]) -> None:
-        self.split, self.size, self.device, self.scratch = split, size, device, scratch
+        self.split = split
+        self.size = size
+        self.device = device
+        self.scratch = scratch
         self.instructions = split.instructions[:count]
         self._pixels = self._cached(lambda scene: (self._read(scene)[0] * 255).round().byte())
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import cimnli
-from cimnli.datasets.manifest import DEFAULT_FOLDER, read_manifest
+from cimnli.datasets.storage.manifest import DEFAULT_FOLDER, read_manifest
 from cimnli.errors import CimnliError
 
 Dataset = Annotated[Path, Argument(help="The dataset's folder.")]
@@ -18,6 +18,7 @@ _FAULTS_SHOWN = 50
 def generate(
     preset: Annotated[str, Option(help="demo, small, paper, inspector, or a TOML file.")] = "demo",
     out: Annotated[Path, Option(help="The dataset's folder.")] = DEFAULT_FOLDER,
+    domain: Annotated[str | None, Option(help="The world: clevr unless the preset says otherwise.")] = None,
     seed: Annotated[int | None, Option(help="0 unless the preset says otherwise.")] = None,
     splits: Annotated[str | None, Option(help="Only these, as in test,large.")] = None,
     scenes: Annotated[int | None, Option(help="Source scenes in each chosen split.")] = None,
@@ -36,6 +37,7 @@ def generate(
     folder = cimnli.generate_dataset(
         preset,
         out,
+        domain=domain,
         seed=seed,
         splits=splits,
         scenes=scenes,

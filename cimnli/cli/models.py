@@ -11,11 +11,12 @@ from PIL import Image
 from typer import Argument, Option
 
 import cimnli
-from cimnli.datasets.images import SUFFIXES
-from cimnli.datasets.manifest import DEFAULT_FOLDER
+from cimnli.datasets.storage.images import SUFFIXES
+from cimnli.datasets.storage.manifest import DEFAULT_FOLDER
 from cimnli.errors import CimnliError
 from cimnli.jobs.outputs import replace_file, require_replaceable
-from cimnli.models import Refusal, Trace, registered_names
+from cimnli.models import Refusal, Trace
+from cimnli.models.registry import registered
 
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:N or mps: by default the GPU, if there is one.")]
 Weights = Annotated[str | None, Option(metavar="PATH", help="In place of the model's own.")]
@@ -38,7 +39,7 @@ def parse_options(pairs: list[str] | None) -> dict[str, Any]:
 
 
 def train(
-    model: Annotated[str, Argument(help=f"One of {', '.join(registered_names('trainers'))}.")],
+    model: Annotated[str, Argument(help=f"One of {', '.join(registered('trainer'))}.")],
     data: Annotated[Path, Option(help="A dataset with a train split.")] = DEFAULT_FOLDER,
     out: Annotated[Path | None, Option(help="For checkpoints and weights: by default models/MODEL.")] = None,
     train_size: Annotated[int | None, Option(help="Use only the first so many instructions.")] = None,

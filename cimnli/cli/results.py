@@ -13,7 +13,6 @@ from cimnli.jobs.outputs import replace_file
 InceptionWeights = Annotated[Path | None, Option(help="pytorch-fid's weights file, if it can't be downloaded.")]
 
 _FORMS = "FILE.py:NAME, MODULE:NAME, diffusers:REPO, openai:MODEL or gemini:MODEL"
-_SLICES = ["all", "add", "remove", "change", "zh", "mh"]
 
 
 def evaluate(
@@ -41,6 +40,8 @@ def evaluate(
     inception_weights: InceptionWeights = None,
 ) -> None:
     """Score a model, or a folder of its predictions."""
+    from cimnli.eval.summary import MAIN_SLICES
+
     run = cimnli.evaluate(
         model,
         predictions=predictions,
@@ -68,7 +69,7 @@ def evaluate(
     measured = run.summary.dropna(subset="value")
     if len(measured):
         table = measured.pivot(index="metric", columns="slice", values="value")
-        table = table.loc[measured["metric"].unique(), [name for name in _SLICES if name in table]]
+        table = table.loc[measured["metric"].unique(), [name for name in MAIN_SLICES if name in table]]
         print(table.rename_axis(index=None, columns=None).to_string(na_rep="", float_format=_figure))
     for note, rows in run.summary[run.summary["note"] != ""].groupby("note", sort=False):
         print(f"{', '.join(rows['metric'])}: {note}")
@@ -81,8 +82,10 @@ def compare(
     out: Annotated[Path | None, Option(help="Write every slice to this CSV file.")] = None,
 ) -> None:
     """Print A minus B with 95% intervals, on the examples that both have."""
+    from cimnli.eval.summary import MAIN_SLICES
+
     table = cimnli.compare(a, b)
-    print(table[table["slice"].isin(_SLICES)].to_string(index=False, na_rep="", float_format=_figure))
+    print(table[table["slice"].isin(MAIN_SLICES)].to_string(index=False, na_rep="", float_format=_figure))
     if out:
         replace_file(out, table.to_csv(index=False).encode())
 

@@ -9,6 +9,15 @@ from cimnli.datasets.scenes import Size, Vector
 
 LENS_MM = 35.0
 SENSOR_MM = 32.0
+# As CLEVR's camera sees them. Its scenes keep these while the camera is jittered, and so do ours.
+CLEVR_DIRECTIONS: dict[str, Vector] = {
+    "left": (-0.6563112735748291, -0.7544902563095093, 0.0),
+    "right": (0.6563112735748291, 0.7544902563095093, 0.0),
+    "front": (0.754490315914154, -0.6563112735748291, 0.0),
+    "behind": (-0.754490315914154, 0.6563112735748291, 0.0),
+    "above": (0.0, 0.0, 1.0),
+    "below": (0.0, 0.0, -1.0),
+}
 
 Floats = NDArray[np.float64]
 

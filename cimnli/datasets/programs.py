@@ -1,14 +1,12 @@
-"""Programs: CLEVR's node lists, and the chains and edits that this dataset's programs spell out."""
+"""Programs: CLEVR's node lists, and the chains that this dataset's programs spell out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pydantic import AliasChoices, Field
 
+from cimnli.datasets.domain import NEAREST, Domain, is_hard, shared_attribute
 from cimnli.datasets.scenes import Record
-from cimnli.datasets.vocabulary import ATTRIBUTE_OF, HARD_RELATIONS, NEAREST, SHARED
-
-OPERATIONS = ("add", "remove", "change")
 
 Description = tuple[str, ...]  # attribute values; () is "the thing"
 
@@ -30,7 +28,7 @@ class Chain:
     descriptions: tuple[Description, ...]
     relations: tuple[str, ...] = ()
 
-    def program(self, function: str, values: Sequence[str] = (), *, unique: bool = True) -> Program:
+    def program(self, domain: Domain, function: str, values: Sequence[str] = (), *, unique: bool = True) -> Program:
         """The chain, then `function` on its one object or, without `unique`, on its set."""
         nodes = [Node(function="scene")]
 
@@ -42,12 +40,12 @@ class Chain:
             anchor = then("unique") if relation else 0
             if relation == NEAREST:  # it chooses among the candidates, where the others narrow them down
                 nodes.append(Node(function="scene"))
-            elif relation in SHARED:
+            elif relation and shared_attribute(relation):
                 then(relation)
             elif relation:
                 then("relate", [relation])
             for value in description:
-                then(f"filter_{ATTRIBUTE_OF[value]}", [value])
+                then(f"filter_{domain.attribute_of[value]}", [value])
             if relation == NEAREST:
                 then(NEAREST, (), anchor)
         if unique:
@@ -61,11 +59,11 @@ class Chain:
         descriptions: list[Description] = [()]
         relations = []
         for node in program[1:-1]:
-            if node.function in ("relate", "scene", *SHARED):
+            if node.function in ("relate", "scene") or shared_attribute(node.function):
                 descriptions.append(())
             if node.function == "relate":
                 relations.append(node.value_inputs[0])
-            elif node.function in HARD_RELATIONS:
+            elif is_hard(node.function):
                 relations.append(node.function)
             elif node.function.startswith("filter_"):
                 descriptions[-1] += node.value_inputs
@@ -77,30 +75,4 @@ class Chain:
 
     @property
     def hard(self) -> bool:
-        return any(relation in HARD_RELATIONS for relation in self.relations)
-
-
-@dataclass(frozen=True)
-class Edit:
-    operation: str
-    chain: Chain  # finds the object to remove or change, or the reference of an add
-    values: Description = ()  # change: the new value; add: every attribute of the new object
-    placement: str | None = None  # add: the new object's relation to the reference
-
-    @property
-    def hops(self) -> int:
-        return len(self.chain.relations) + (self.placement is not None)
-
-    def program(self) -> Program:
-        if self.operation == "change":
-            return self.chain.program(f"change_{ATTRIBUTE_OF[self.values[0]]}", self.values)
-        return self.chain.program(self.operation, (self.placement, *self.values) if self.placement else ())
-
-    @classmethod
-    def of(cls, program: Program) -> "Edit":
-        operation, values = program[-1].function.partition("_")[0], program[-1].value_inputs
-        if operation not in OPERATIONS:
-            raise ValueError(f"the program ends in {program[-1].function}, which is not an edit")
-        if operation == "add":
-            return cls(operation, Chain.of(program), values[1:], values[0])
-        return cls(operation, Chain.of(program), values)
+        return any(map(is_hard, self.relations))

@@ -1,7 +1,5 @@
 """Instructions and questions, as the lines of their files."""
 
-from typing import Literal
-
 from cimnli.datasets.programs import Program
 from cimnli.datasets.scenes import Record
 
@@ -9,7 +7,7 @@ from cimnli.datasets.scenes import Record
 class Instruction(Record):
     id: str
     text: str
-    operation: Literal["add", "remove", "change"]
+    operation: str
     hops: int
     source: str
     target: str

@@ -1,17 +1,17 @@
 """A scene: CLEVR's record, plus all that is needed to render it again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_serializer, model_validator
 
-from cimnli.datasets.vocabulary import ATTRIBUTES, RELATIONS, Look, look_of
+from cimnli.datasets.domain import Domain, Look
 
 Vector = tuple[float, float, float]
 Size = tuple[int, int]  # width, height
 Box = tuple[int, int, int, int]  # left, top, right, bottom; right and bottom are exclusive
 
-RELATION_THRESHOLD = 0.2
+RELATION_THRESHOLD = 0.2  # how far an object must lie in a direction to stand in that relation: CLEVR's
 
 
 class Record(BaseModel):
@@ -19,29 +19,30 @@ class Record(BaseModel):
 
 
 class Solid(Record):
-    """An object as it stands in the world. In JSON its attributes are keys of their own, as in CLEVR."""
+    """An object as it stands in the world. In JSON its attributes are keys of their own, as in CLEVR.
+
+    Reading one takes its Domain as pydantic's `context`.
+    """
 
     id: int
     attributes: dict[str, str]
     position: Vector = Field(validation_alias="3d_coords", serialization_alias="3d_coords")
     rotation: float  # radians about z, although it runs to 360: CLEVR's convention
-
-    @property
-    def look(self) -> Look:
-        return look_of(self.attributes)
+    look: Look = Field(exclude=True, repr=False)
 
     @model_validator(mode="before")
     @classmethod
-    def _gather_attributes(cls, record: Any) -> Any:
-        if not isinstance(record, dict) or "attributes" in record:
+    def _gather_attributes(cls, record: Any, info: ValidationInfo) -> Any:
+        if not (isinstance(record, dict) and isinstance(domain := info.context, Domain)):
             return record
-        for name, attribute in ATTRIBUTES.items():
+        for name, attribute in domain.attributes.items():
             if record.get(name) not in tuple(attribute.values):
                 raise ValueError(f"{name} is {record.get(name)!r}, not one of {', '.join(attribute.values)}")
-        return {**record, "attributes": {name: record[name] for name in ATTRIBUTES}}
+        attributes = {name: record[name] for name in domain.attributes}
+        return record | {"attributes": attributes, "look": domain.look(attributes)}
 
     @model_serializer(mode="wrap")
-    def _spread_attributes(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+    def _spread_attributes(self, serialize: Any) -> dict[str, Any]:
         record = serialize(self)
         return {"id": record.pop("id"), **record.pop("attributes"), **record}
 
@@ -55,10 +56,10 @@ class SceneObject(Solid):
 
     @property
     def solid(self) -> Solid:
-        return Solid(id=self.id, attributes=self.attributes, position=self.position, rotation=self.rotation)
+        return Solid(**{name: getattr(self, name) for name in Solid.model_fields})
 
 
-class Stage(Record):
+class Setup(Record):
     """What a source shares with its targets."""
 
     camera: Vector  # it looks at the origin
@@ -66,7 +67,7 @@ class Stage(Record):
     seed: int  # of the renderer's noise
 
 
-class Scene(Stage):
+class Scene(Setup):
     id: str
     image_filename: str
     image_size: Size
@@ -77,18 +78,18 @@ class Scene(Stage):
     clevr_image: str | None = None  # of a source taken from a CLEVR file: its `image_filename` there
 
 
-def offset_along(relation: str, anchor: Solid, other: Solid) -> float:
-    """How far `other` lies from `anchor` in the relation's direction."""
-    x, y, _ = RELATIONS[relation].direction
+def offset_along(direction: Vector, anchor: Solid, other: Solid) -> float:
+    """How far `other` lies from `anchor` in a direction on the ground."""
+    x, y, _ = direction
     return (other.position[0] - anchor.position[0]) * x + (other.position[1] - anchor.position[1]) * y
 
 
-def relationships_of(solids: Sequence[Solid]) -> dict[str, list[list[int]]]:
+def relationships_of(solids: Sequence[Solid], directions: Mapping[str, Vector]) -> dict[str, list[list[int]]]:
     """CLEVR's table: `[r][i]` lists the objects that stand in relation r to object i."""
     return {
         relation: [
-            [j for j, other in enumerate(solids) if offset_along(relation, anchor, other) > RELATION_THRESHOLD]
+            [j for j, other in enumerate(solids) if offset_along(direction, anchor, other) > RELATION_THRESHOLD]
             for anchor in solids
         ]
-        for relation in RELATIONS
+        for relation, direction in directions.items()
     }

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cimnli.datasets.records import Question
 from cimnli.datasets.scenes import Scene
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.split import Split
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from typing import Any
 
 from PIL import Image
 
-from cimnli.datasets.images import as_image, png
-from cimnli.datasets.manifest import image_file
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.images import as_image, png
+from cimnli.datasets.storage.manifest import image_file
+from cimnli.datasets.storage.split import Split
 from cimnli.eval.examples import Example
 from cimnli.eval.predictions import Answer, Call, Outcome, Reasoning
 from cimnli.eval.runs import RunRecord
@@ -41,7 +41,7 @@ class Prompt:
 
     @classmethod
     def of(cls, split: Split, run: RunRecord, example: Example) -> "Prompt":
-        scene = example.instruction.target if run.model.given_as == "oracle" else example.instruction.source
+        scene = example.instruction.target if run.model.entry.sees_target else example.instruction.source
         return cls(split.content(image_file(scene)), example.text, zlib.crc32(f"{run.seed}/{example.key}".encode()))
 
 

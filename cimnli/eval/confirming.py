@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from cimnli.datasets.images import read_image
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.images import read_image
+from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval import embeddings
 from cimnli.eval.asking import Prompt, ask

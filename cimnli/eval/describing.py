@@ -4,15 +4,15 @@ from importlib.metadata import version as installed
 from pathlib import Path
 from typing import Any
 
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.split import Split
 from cimnli.eval.examples import Selection
-from cimnli.eval.loading import ModelSpec
 from cimnli.eval.naming import names_of
 from cimnli.eval.runs import DatasetRecord, ModelRecord, RunRecord
 from cimnli.eval.settings import Settings
 from cimnli.jobs.files import digest
 from cimnli.learning.device import choose_device
 from cimnli.models import ModelCard
+from cimnli.models.loading import ModelSpec
 
 _PACKAGES = ("cimnli", "torch", "timm", "open-clip-torch", "numpy", "scipy", "pillow")
 _LABELS = ("name", "train_size", "supervision")
@@ -41,6 +41,7 @@ def describe_run(model: ModelRecord, split: Split, selection: Selection, setting
         **dict(selection),
         model=model,
         dataset=DatasetRecord(
+            id=split.manifest.id,
             split=split.name,
             fingerprint=split.fingerprint,
             checksums=split.contents.checksums,
@@ -48,7 +49,6 @@ def describe_run(model: ModelRecord, split: Split, selection: Selection, setting
             settings=split.manifest.settings.model_dump(mode="json") | {"objects": list(split.entry.objects)},
             instructions=split.counts.instructions,
             hard=split.entry.hard,
-            siblings={name: found for name, found in split.manifest.fingerprints().items() if name != split.name},
         ),
         seed=settings.seed,
         settings=settings,

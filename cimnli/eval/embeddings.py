@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from cimnli.datasets.manifest import image_file
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.manifest import image_file
+from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval.asking import Prompt, awaited, fault_of
 from cimnli.eval.runners import Runner

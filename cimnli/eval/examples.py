@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from cimnli.datasets.records import Instruction
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval.settings import PLACEHOLDER, Settings
 

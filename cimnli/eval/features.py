@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 from tqdm.auto import tqdm
 
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.split import Split
 from cimnli.jobs.caches import cache_folder, ensure_cached
 from cimnli.jobs.files import atomic, digest
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from PIL import Image
 from tqdm.auto import tqdm
 
-from cimnli.datasets.images import SUFFIX_OF, png, read_image
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.images import SUFFIX_OF, png, read_image
+from cimnli.datasets.storage.split import Split
 from cimnli.eval.examples import Example
 from cimnli.eval.predictions import Predictions
 from cimnli.eval.runs import ALIGNED, ArrivalRecord

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval import runs, scoring
 from cimnli.eval.asking import Prompt
@@ -19,7 +19,6 @@ from cimnli.eval.confirming import Confirmer
 from cimnli.eval.describing import describe_model, describe_run, keep_labels
 from cimnli.eval.examples import Example, select
 from cimnli.eval.frames import Frames
-from cimnli.eval.loading import ModelSpec
 from cimnli.eval.metrics.context import Context
 from cimnli.eval.naming import default_folder
 from cimnli.eval.predicting import Predictor
@@ -36,13 +35,15 @@ from cimnli.jobs.files import claim
 from cimnli.judge.faults import FaultKind
 from cimnli.learning.device import choose_device
 from cimnli.models import ModelCard
+from cimnli.models.loading import ModelSpec
+from cimnli.models.registry import BUILT_IN
 
 log = logging.getLogger(__name__)
 
 
 def run_evaluation(model: ModelSpec | Path | Any, split: Split, metrics: Chosen, settings: Settings) -> Run:
     """`model` is a spec to load, a folder or a zip of predictions, or a model in memory."""
-    split.require_images(targets=isinstance(model, ModelSpec) and model.model == "oracle")
+    split.require_images(targets=isinstance(model, ModelSpec) and model.entry.sees_target)
     selection = select(split, settings)
     examples = selection.examples(split)
     device = choose_device(None if settings.scheduler else settings.device)  # on a cluster, --device is the workers'
@@ -55,6 +56,8 @@ def run_evaluation(model: ModelSpec | Path | Any, split: Split, metrics: Chosen,
         else:
             runner = stack.enter_context(open_runner(model, settings))
             described = describe_model(model, runner.profile.identity, runner.profile.card, settings)
+            if described.given_as in BUILT_IN:  # another's card may mean anything by that key
+                split.domain.require(described.card.details.get("domain"), described.name)
         record = describe_run(described, split, selection, settings)
         folder = settings.out or default_folder(record)
         if isinstance(model, Path) and model.resolve().is_relative_to(folder.resolve()):

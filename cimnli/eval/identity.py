@@ -10,9 +10,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from cimnli.eval.loading import ModelSpec
 from cimnli.jobs.files import digest, stamp
 from cimnli.models import ModelCard
+from cimnli.models.loading import ModelSpec
 
 # An option that names such a file names its content. Other files may be ones that the model writes, such as a log.
 _WEIGHTS = (".safetensors", ".pt", ".pth", ".ckpt", ".bin", ".onnx", ".npz", ".npy", ".gguf")

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from cimnli.eval import runs
-from cimnli.eval.loading import HOSTED, ModelSpec
 from cimnli.eval.runs import RunRecord
 from cimnli.jobs.files import digest
+from cimnli.models.loading import ModelSpec
 
 _RUNS = Path("runs")
-_NAMED_AFTER_WEIGHTS = ("diffusers", *HOSTED)
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ def names_of(model: ModelSpec | Path | Any) -> Names:
     place, colon, name = model.model.rpartition(":")
     if colon:
         return Names(model.model, f"{Path(place).name.removesuffix('.py')}.{name}", model.place)
-    if name in _NAMED_AFTER_WEIGHTS and model.weights:
+    if model.entry.named_after_weights and model.weights:
         return Names(
             name, Path(model.weights).name, f"{name}:{model.weights} {model.options.get('base_url', '')}".strip()
         )

@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from cimnli.datasets.images import SUFFIX_OF, UnreadableImage, open_image, read_image
 from cimnli.datasets.programs import Program
+from cimnli.datasets.storage.images import SUFFIX_OF, UnreadableImage, open_image, read_image
 from cimnli.errors import CimnliError
 from cimnli.jobs.files import write
 from cimnli.judge.faults import Fault, FaultKind

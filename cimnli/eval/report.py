@@ -10,9 +10,8 @@ from jinja2 import Environment, PackageLoader
 from cimnli.eval.attribution import STAGES
 from cimnli.eval.metrics.context import Context
 from cimnli.eval.runs import RunRecord
+from cimnli.eval.summary import MAIN_SLICES
 from cimnli.judge.error_rates import error_rates
-
-_SLICES = ("all", "add", "remove", "change", "zh", "mh")
 
 
 def render_report(record: RunRecord, context: Context, examples: pd.DataFrame, summary: pd.DataFrame) -> str:
@@ -31,7 +30,7 @@ def render_report(record: RunRecord, context: Context, examples: pd.DataFrame, s
     return page.render(
         record=record,
         count=len(examples),
-        slices=[name for name in _SLICES if (summary["slice"] == name).any()],
+        slices=[name for name in MAIN_SLICES if (summary["slice"] == name).any()],
         notes=dict(summary.loc[summary["slice"] == "all", ["metric", "note"]].to_numpy()),
         cells=cells,
         plotted=plotted,

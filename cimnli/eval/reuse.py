@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval import predictions, runs
 from cimnli.eval.confirming import Confirmer
 from cimnli.eval.examples import Example
-from cimnli.eval.migrations import UNDECLARED
 from cimnli.eval.predictions import Predictions
 from cimnli.eval.runs import Run, RunRecord
+from cimnli.formats.migrations import UNDECLARED
 from cimnli.jobs.files import free_place, write
 
 SUPERSEDED = "superseded"

@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 
 from cimnli.errors import CimnliError
 from cimnli.eval.identity import declared_identity, identity_in_memory
-from cimnli.eval.loading import ModelSpec, as_model, load_model
 from cimnli.eval.seeding import callers_randomness_kept, seed_everything
 from cimnli.eval.settings import Settings
 from cimnli.jobs.pools import open_pool
-from cimnli.models import BatchEditor, ModelCard, Retriever, batch_size_of
+from cimnli.models import BatchEditor, ModelCard, Retriever
+from cimnli.models.loading import ModelSpec, as_model, load_model
+from cimnli.models.protocols import batch_size_of
 
 T = TypeVar("T")
 R = TypeVar("R")

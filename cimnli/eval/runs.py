@@ -9,14 +9,15 @@ from typing import Any
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from cimnli.datasets.versioned import read_versioned
 from cimnli.errors import CimnliError
 from cimnli.eval.examples import Selection
-from cimnli.eval.migrations import migrate_run
 from cimnli.eval.settings import Settings
+from cimnli.formats.migrations import migrate_examples, migrate_run
+from cimnli.formats.versioned import read_versioned
 from cimnli.jobs.files import digest, write
 from cimnli.judge.faults import FaultKind
 from cimnli.models import ModelCard
+from cimnli.models.registry import ModelEntry, entry_of
 
 FORMAT_VERSION = 2
 RECORD = "run.json"
@@ -38,6 +39,10 @@ class ModelRecord(BaseModel):
     card: ModelCard = ModelCard()
 
     @property
+    def entry(self) -> ModelEntry:
+        return entry_of(self.given_as)
+
+    @property
     def supervision(self) -> str | None:
         """A trained model counts as supervised unless it says otherwise."""
         if self.card.supervision or self.train_size is None:
@@ -53,14 +58,14 @@ class ModelRecord(BaseModel):
 
 
 class DatasetRecord(BaseModel):
+    id: str
     split: str
     fingerprint: str
     checksums: str
     seed: int
     settings: dict[str, Any]
     instructions: int
-    hard: bool = False
-    siblings: dict[str, str] = {}  # the fingerprints of the folder's other splits, which tell demo's large from small's
+    hard: bool
 
 
 class MetricRecord(BaseModel):
@@ -117,7 +122,7 @@ class Run:
 
     @cached_property
     def examples(self) -> pd.DataFrame:
-        return self._table(EXAMPLES, ["id", "source"])
+        return migrate_examples(self._table(EXAMPLES, ["id", "source"]))
 
     def value(self, metric: str, slice: str = "all") -> float | None:
         """None if it was not computed."""
@@ -162,7 +167,7 @@ def read_record(folder: Path) -> RunRecord:
     path = folder / RECORD
     if not path.is_file():
         raise CimnliError(f"{folder} is not a run: it has no {RECORD}. Give a folder that `evaluate` wrote.")
-    return read_versioned(path, RunRecord, FORMAT_VERSION, partial(migrate_run, folder))
+    return read_versioned(path, RunRecord, FORMAT_VERSION, partial(migrate_run, folder, ModelCard))
 
 
 def write_record(folder: Path, record: RunRecord) -> None:

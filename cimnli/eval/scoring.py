@@ -3,17 +3,18 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cimnli.errors import CimnliError, unknown_name
-from cimnli.eval.loading import load_named
 from cimnli.eval.metrics.context import Context, Metric, Scores
 from cimnli.eval.metrics.functions import per_attempt
 from cimnli.eval.runs import MetricRecord
-from cimnli.models import FatalError, registered_names
+from cimnli.models import FatalError
+from cimnli.models.loading import load_named
 
 DEFAULT: tuple[str, ...] = ("success", "edit_made", "rest_kept", "rsim", "r1", "r3", "retrieval_r1", "retrieval_r3")
 DEFAULT += ("fid", "fd_dino", "clip_i", "clip_dir", "l1")
@@ -57,9 +58,13 @@ def place_of(name: str) -> int:
     return order.index(name if name in order else None)
 
 
+def _declared() -> dict[str, EntryPoint]:
+    return {point.name.lower(): point for point in entry_points(group="cimnli.metrics")}
+
+
 def installed(name: str) -> Metric | None:
     """The metric that a package registers for this figure, if any."""
-    entry = registered_names("metrics").get(name)
+    entry = _declared().get(name)
     found = entry.load() if entry else None
     return found if found is None or isinstance(found, Metric) else per_attempt(name, found)
 
@@ -94,7 +99,7 @@ def _checked(scores: Scores, names: Sequence[str], count: int) -> Scores:
 def _resolved(given: Given) -> Chosen:
     if isinstance(given, str) and ":" not in given:
         if not (metric := installed(name := given.strip().lower())):
-            raise unknown_name("metric", name, registered_names("metrics"))
+            raise unknown_name("metric", name, _declared())
         return {name: metric}
     found: Any = load_named(given.strip())[0] if isinstance(given, str) else given
     if not (isinstance(found, Metric) or callable(found)):

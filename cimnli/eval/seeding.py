@@ -18,7 +18,8 @@ def seed_everything(seed: int) -> None:
 @contextmanager
 def callers_randomness_kept() -> Iterator[None]:
     """So that a training loop that evaluates now and then doesn't draw the same numbers after each time."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()
     gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
     try:
         with torch.random.fork_rng(devices=gpus):

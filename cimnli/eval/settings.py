@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from cimnli.errors import CimnliError, unknown_name
-from cimnli.models import SUPERVISIONS
+from cimnli.models.card import SUPERVISIONS
 
 WORDINGS = ("original", "direct")
 PLACEHOLDER = "{instruction}"

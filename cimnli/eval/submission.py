@@ -10,9 +10,9 @@ from pathlib import Path, PurePosixPath
 
 from tqdm.auto import tqdm
 
-from cimnli.datasets.images import SUFFIXES, UnreadableImage, open_image
-from cimnli.datasets.manifest import image_file
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.images import SUFFIXES, UnreadableImage, open_image
+from cimnli.datasets.storage.manifest import image_file
+from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval import predictions, runs
 from cimnli.eval.examples import Example, Selection, ids_in
@@ -91,7 +91,7 @@ def _run_around(path: Path, split: Split, selection: Selection) -> Predictions |
         raise CimnliError(f"{says} the {record.wording} wording. Give --wording {record.wording}.")
     if record.prompt != selection.prompt:
         raise CimnliError(f"{says} another prompt ({record.prompt or 'none'}). Give the same --prompt.")
-    if record.model.given_as == "oracle":
+    if record.model.entry.sees_target:
         raise CimnliError(f"{says} the oracle: they are the dataset's own targets. Use --model oracle.")
     return Predictions(path.parent)
 

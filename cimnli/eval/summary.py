@@ -5,24 +5,25 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from cimnli.datasets.programs import OPERATIONS
+from cimnli.datasets.operations import OPERATIONS
 from cimnli.eval.runs import SUMMARY_COLUMNS
 
+MAIN_SLICES = ("all", *OPERATIONS, "zh", "mh")
 _RESAMPLES = 2000
 _AT_A_TIME = 100
 
 
 def slices(examples: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Those that have examples. `zh` and `mh` leave out add, which is never zero-hop."""
-    operation, hops = examples["operation"], examples["hops"]
+    """Those that have examples. `zh` and `mh` leave out operations with a hop of their own, as add has."""
+    operation, hops, objects = examples["operation"], examples["hops"], examples["objects"]
+    own_hops = operation.map({name: kind.own_hops for name, kind in OPERATIONS.items()})
+    chain = hops - own_hops
     chosen = {"all": hops >= 0} | {name: operation == name for name in OPERATIONS}
-    chosen |= {"zh": (operation != "add") & (hops == 0), "mh": (operation != "add") & (hops > 0)}
+    chosen |= {"zh": (own_hops == 0) & (hops == 0), "mh": (own_hops == 0) & (hops > 0)}
     chosen |= {f"{name}/{k}": (operation == name) & (hops == k) for name in OPERATIONS for k in sorted(set(hops))}
-    chain = hops - (operation == "add")  # without the placing relation
     chosen |= {f"chain/{k}": chain == k for k in sorted(set(chain))}
-    if "objects" in examples:  # a stored run may lack these two
-        chosen |= {f"objects/{k}": examples["objects"] == k for k in sorted(set(examples["objects"]))}
-        chosen["mh/nameable"] = chosen["mh"] & examples["nameable"]
+    chosen |= {f"objects/{k}": objects == k for k in sorted(set(objects.dropna()))}
+    chosen["mh/nameable"] = chosen["mh"] & examples["nameable"]
     return ((name, examples[rows]) for name, rows in chosen.items() if rows.any())
 
 
@@ -59,7 +60,9 @@ def summarise(
 
 def interval(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """[2, metrics] from each source's sums [S, metrics] and numbers of examples, [S, metrics] or [S]."""
-    rng, sources, means = np.random.RandomState(0), len(counts), []  # the generator whose stream NumPy keeps fixed
+    rng = np.random.RandomState(0)  # the generator whose stream NumPy keeps fixed
+    sources = len(counts)
+    means = []
     for _ in range(_RESAMPLES // _AT_A_TIME):
         drawn = np.stack(
             [np.bincount(row, minlength=sources) for row in rng.randint(sources, size=(_AT_A_TIME, sources))]

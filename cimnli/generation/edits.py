@@ -1,20 +1,25 @@
-"""Chooses a scene's three edits, each with the objects that it leaves."""
+"""Chooses a scene's three edits, each with the objects that it leaves. It knows no operation by name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from random import Random
+from typing import TypeVar
 
-from cimnli.datasets.executor import Facts
-from cimnli.datasets.programs import Chain, Description, Edit
-from cimnli.datasets.scenes import RELATION_THRESHOLD, Solid, Vector, offset_along
-from cimnli.datasets.vocabulary import ATTRIBUTE_OF, ATTRIBUTES, RELATIONS
-from cimnli.generation import layout
+from cimnli.datasets.domain import Domain
+from cimnli.datasets.facts import Facts
+from cimnli.datasets.operations import OPERATIONS, Edit
+from cimnli.datasets.programs import Chain
+from cimnli.datasets.scenes import Solid, Vector
+from cimnli.generation import layout, rig
 from cimnli.generation.chains import ChainFinder
 from cimnli.generation.streams import Streams, shuffled
+from cimnli.generation.targets import TargetBuilder
+
+T = TypeVar("T")
 
 MAX_HOPS = 3
-_SPOT_TRIES = 200
+TARGETS_PER_SCENE = 3
 
 
 @dataclass(frozen=True)
@@ -24,96 +29,74 @@ class PlannedEdit:
     result: list[Solid]
 
 
+class EditSampler:
+    """The `Sampler` that an operation is given."""
+
+    def __init__(self, planner: "EditPlanner", purpose: str, rng: Random) -> None:
+        self.domain = planner.domain
+        self.purpose = purpose
+        self.rng = rng
+        self._planner = planner
+
+    def balanced(self, factor: str, options: Sequence[T]) -> list[T]:
+        return self._planner.streams.balanced(factor, options)
+
+    def shuffled(self, options: Sequence[T]) -> list[T]:
+        return shuffled(options, self.rng)
+
+    def new_object(self) -> Mapping[str, str] | None:
+        attributes = layout.sample_attributes(self.domain, self.rng, crowded=self._planner.crowded)
+        return attributes if self._planner.targets.free_spots(attributes, None, self.rng) else None
+
+
 class EditPlanner:
-    def __init__(self, solids: Sequence[Solid], camera: Vector, streams: Streams) -> None:
-        self.solids = list(solids)
-        self.camera = camera
+    def __init__(self, domain: Domain, solids: Sequence[Solid], camera: Vector, streams: Streams) -> None:
+        self.domain = domain
+        self.solids = solids
         self.streams = streams
-        self.finder = ChainFinder(Facts.of_solids(solids))
-        # An imported scene may hold an object that is already short of pixels; an edit may not hide it further.
-        self._floors = {
-            solid.id: min(pixels, layout.MIN_VISIBLE_PIXELS)
-            for solid, pixels in zip(solids, layout.pixels_in_view(solids, camera), strict=True)
-        }
+        self.crowded = len(solids) >= layout.CROWDED
+        self.facts = Facts.of_solids(solids, rig.directions_of(domain))
+        self.finder = ChainFinder(self.facts)
+        self.targets = TargetBuilder(domain, solids, camera)
 
     def plan(self) -> list[PlannedEdit] | None:
-        """An add, a remove and a change; a second change where nothing can be added. None if there are no three."""
-        remove, change = self._remove(), self._change("change", None)
-        if not (remove and change):
-            return None
-        first = self._add() or self._change("second change", change.result)
-        return [first, remove, change] if first else None
+        """One edit each of three of the domain's operations, in its order. None if the scene allows no three."""
+        chosen = self.streams.balanced("operations", list(self.domain.verbs))[:TARGETS_PER_SCENE]
+        operations = [OPERATIONS[name] for name in self.domain.verbs if name in chosen]
+        edits: list[PlannedEdit] = []
+        for operation in reversed(operations):
+            taken = [planned.result for planned in edits]
+            planned = self.plan_one(operation, operation.name, taken)
+            if not planned and operation.needs_room and self._allows_a_stand_in():
+                planned = self.plan_one(operations[-1], f"second {operations[-1].name}", taken)
+            if not planned:
+                return None
+            edits.insert(0, planned)
+        return edits
 
-    def _remove(self) -> PlannedEdit | None:
-        rng = self.streams.random("remove")
-        for hops in self.streams.balanced("remove hops", range(MAX_HOPS + 1)):
-            for thing, chain in self._chains("remove", hops, rng):
-                return self._planned(Edit("remove", chain), thing, self._without(thing), rng)
+    def plan_one(self, operation: type[Edit], purpose: str, taken: Sequence[list[Solid]]) -> PlannedEdit | None:
+        """An edit whose result is none of those that are taken."""
+        sampler = EditSampler(self, purpose, rng := self.streams.random(purpose))
+        lengths = self.streams.balanced(f"{purpose} hops", range(MAX_HOPS + 1 - operation.own_hops))
+        for hops, variant in product(lengths, operation.variants(sampler)):
+            for selected, chain in self._chains(purpose, hops, rng):
+                for edit in operation.proposals(chain, variant, [self.facts.attributes[selected]], sampler):
+                    result = self.targets.build(edit.outcome(selected, self.facts), rng)
+                    if result and result not in taken:
+                        return self._with_direct(edit, selected, result, rng)
         return None
 
-    def _change(self, purpose: str, taken: list[Solid] | None) -> PlannedEdit | None:
-        rng = self.streams.random(purpose)
-        all_hops = self.streams.balanced(f"{purpose} hops", range(MAX_HOPS + 1))
-        for hops, name in product(all_hops, self.streams.balanced(f"{purpose} attribute", list(ATTRIBUTES))):
-            for thing, chain in self._chains(purpose, hops, rng):
-                for value in shuffled(self._other_values(name, [thing]), rng):
-                    if (result := self._changed(thing, value)) and result != taken:
-                        return self._planned(Edit("change", chain, (value,)), thing, result, rng)
-        return None
-
-    def _add(self) -> PlannedEdit | None:
-        rng = self.streams.random("add")
-        values, spots = self._new_object(rng)
-        all_hops = self.streams.balanced("add hops", range(MAX_HOPS))  # the placement is one hop more
-        for hops, placement in product(all_hops, self.streams.balanced("placement", list(RELATIONS))):
-            for thing, chain in self._chains("add", hops, rng) if spots else ():
-                if result := self._added(thing, placement, spots):
-                    return self._planned(Edit("add", chain, values, placement), thing, result, rng)
-        return None
+    def _allows_a_stand_in(self) -> bool:
+        return True
 
     def _chains(self, purpose: str, hops: int, rng: Random) -> Iterator[tuple[int, Chain]]:
         """Objects with a chain that leads to them, those that end in this scene's own relation first."""
-        relations = self.streams.balanced(f"{purpose} relation", list(RELATIONS))
+        relations = self.streams.balanced(f"{purpose} relation", list(self.domain.relations))
         for relation in relations if hops else relations[:1]:
-            for thing in shuffled(range(len(self.solids)), rng):
+            for thing in shuffled(range(len(self.facts.attributes)), rng):
                 if chain := self.finder.find(thing, hops, [relation], rng):
                     yield thing, chain
 
-    def _planned(self, edit: Edit, thing: int, result: list[Solid], rng: Random) -> PlannedEdit:
-        name = self.finder.find(thing, 0, (), rng) if edit.chain.relations else edit.chain
+    def _with_direct(self, edit: Edit, selected: int, result: list[Solid], rng: Random) -> PlannedEdit:
+        name = self.finder.find(selected, 0, (), rng) if edit.chain.relations else edit.chain
         return PlannedEdit(edit, replace(edit, chain=name) if name else None, result)
-
-    def _other_values(self, attribute: str, things: Sequence[int]) -> list[str]:
-        held = {self.solids[thing].attributes[attribute] for thing in things}
-        return [value for value in ATTRIBUTES[attribute].values if value not in held]
-
-    def _changed(self, thing: int, value: str) -> list[Solid] | None:
-        old = self.solids[thing]
-        new = layout.standing(old.id, old.attributes | {ATTRIBUTE_OF[value]: value}, *old.position[:2], old.rotation)
-        result = [new if solid is old else solid for solid in self.solids]
-        clear = all(layout.apart(new, other, len(result)) for other in self._without(thing))
-        return result if clear and self._in_view(result) else None
-
-    def _new_object(self, rng: Random) -> tuple[Description, list[Solid]]:
-        """Its attributes, and spots where it has room."""
-        attributes = layout.sample_attributes(rng, crowded=len(self.solids) >= layout.CROWDED)
-        new_id = max(solid.id for solid in self.solids) + 1
-        spots = [layout.sample_spot(new_id, attributes, rng) for _ in range(_SPOT_TRIES)]
-        return tuple(attributes.values()), [s for s in spots if layout.has_room(s, self.solids, len(self.solids) + 1)]
-
-    def _added(self, reference: int, placement: str, spots: list[Solid]) -> list[Solid] | None:
-        """Drops the spots that turn out to hide something."""
-        for spot in [s for s in spots if offset_along(placement, self.solids[reference], s) > RELATION_THRESHOLD]:
-            if self._in_view(result := [*self.solids, spot]):
-                return result
-            spots.remove(spot)
-        return None
-
-    def _without(self, thing: int) -> list[Solid]:
-        return self.solids[:thing] + self.solids[thing + 1 :]
-
-    def _in_view(self, solids: list[Solid]) -> bool:
-        return all(
-            pixels >= max(1, self._floors.get(solid.id, layout.MIN_VISIBLE_PIXELS))
-            for solid, pixels in zip(solids, layout.pixels_in_view(solids, self.camera), strict=True)
-        )

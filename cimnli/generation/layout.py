@@ -6,9 +6,10 @@ from random import Random
 
 import numpy as np
 
+from cimnli.datasets.domain import Domain
 from cimnli.datasets.scenes import Size, Solid, Vector
-from cimnli.datasets.vocabulary import ATTRIBUTES, RELATIONS, look_of
 from cimnli.errors import CimnliError
+from cimnli.generation import rig
 from cimnli.generation.raycast import cast_mask
 
 EXTENT = 3.0  # x and y lie within ±EXTENT
@@ -19,17 +20,20 @@ _ROWS_IN_VIEW = slice(13, 227)
 # From this many objects on, all are small and stand closer, as in the paper's CIM-NLI-LARGE.
 CROWDED = 12
 
-_DIRECTIONS = [relation.direction for relation in RELATIONS.values()]
+_MARGIN, _CROWDED_MARGIN = 0.4, 0.25  # between two objects along each direction, so that relations are clear-cut
+_GAP, _CROWDED_GAP = 0.25, 0.1  # between their sides
+
+_AXES = [rig.DIRECTIONS["left"], rig.DIRECTIONS["front"]]
 _LAYOUT_TRIES = 2000
 _SPOT_TRIES = 60
 
 
-def sample_layout(count: int, camera: Vector, rng: Random) -> list[Solid]:
+def sample_layout(domain: Domain, count: int, camera: Vector, rng: Random) -> list[Solid]:
     for _ in range(_LAYOUT_TRIES):
         solids: list[Solid] = []
         for index in range(count):
-            attributes = sample_attributes(rng, crowded=count >= CROWDED)
-            spots = (sample_spot(index, attributes, rng) for _ in range(_SPOT_TRIES))
+            attributes = sample_attributes(domain, rng, crowded=count >= CROWDED)
+            spots = (sample_spot(domain, index, attributes, rng) for _ in range(_SPOT_TRIES))
             placed = next((spot for spot in spots if has_room(spot, solids, count)), None)
             if placed is None:
                 break
@@ -39,30 +43,32 @@ def sample_layout(count: int, camera: Vector, rng: Random) -> list[Solid]:
     raise CimnliError(f"Could not place {count} objects apart and in view; ask for fewer objects.")
 
 
-def sample_attributes(rng: Random, *, crowded: bool = False) -> dict[str, str]:
+def sample_attributes(domain: Domain, rng: Random, *, crowded: bool = False) -> dict[str, str]:
     attributes = {}
-    for name, attribute in ATTRIBUTES.items():
+    for name, attribute in domain.attributes.items():
         scales = {value: entry.look.get("scale", 0) for value, entry in attribute.values.items()}
         attributes[name] = rng.choice([v for v in scales if not crowded or scales[v] == min(scales.values())])
     return attributes
 
 
-def sample_spot(object_id: int, attributes: Mapping[str, str], rng: Random) -> Solid:
+def sample_spot(domain: Domain, object_id: int, attributes: Mapping[str, str], rng: Random) -> Solid:
     x, y, rotation = (round(rng.uniform(*span), 4) for span in [(-EXTENT, EXTENT), (-EXTENT, EXTENT), (0, 360)])
-    return standing(object_id, attributes, x, y, rotation)
+    return standing(domain, object_id, attributes, x, y, rotation)
 
 
-def standing(object_id: int, attributes: Mapping[str, str], x: float, y: float, rotation: float) -> Solid:
-    position = (x, y, look_of(attributes).scale)
-    return Solid(id=object_id, attributes=dict(attributes), position=position, rotation=rotation)
+def standing(
+    domain: Domain, object_id: int, attributes: Mapping[str, str], x: float, y: float, rotation: float
+) -> Solid:
+    look = domain.look(attributes)
+    return Solid(id=object_id, attributes=dict(attributes), position=(x, y, look.scale), rotation=rotation, look=look)
 
 
 def has_room(solid: Solid, others: Sequence[Solid], count: int) -> bool:
     """Whether it keeps its distance in a scene of `count` objects, and every relation is clear-cut."""
-    margin = 0.25 if count >= CROWDED else 0.4
+    margin = _CROWDED_MARGIN if count >= CROWDED else _MARGIN
     for other in others:  # the hot loop of a crowded layout, so offset_along is written out
         dx, dy = solid.position[0] - other.position[0], solid.position[1] - other.position[1]
-        for x, y, _ in _DIRECTIONS:
+        for x, y, _ in _AXES:
             if -margin < dx * x + dy * y < margin:
                 return False
     return all(apart(solid, other, count) for other in others)
@@ -70,15 +76,9 @@ def has_room(solid: Solid, others: Sequence[Solid], count: int) -> bool:
 
 def apart(a: Solid, b: Solid, count: int) -> bool:
     distance = math.dist(a.position[:2], b.position[:2])
-    gap = 0.1 if count >= CROWDED else 0.25
+    gap = _CROWDED_GAP if count >= CROWDED else _GAP
     # CLEVR's gap alone lets the corners of two large cubes meet.
-    return distance >= max(a.look.scale + b.look.scale + gap, reach(a) + reach(b))
-
-
-def reach(solid: Solid) -> float:
-    """The radius of the circle around its footprint."""
-    look = solid.look
-    return look.scale * (math.sqrt(2) * (1 - look.corner) + look.corner)
+    return distance >= max(a.look.scale + b.look.scale + gap, a.look.reach + b.look.reach)
 
 
 def pixels_in_view(solids: Sequence[Solid], camera: Vector) -> list[int]:

@@ -8,10 +8,12 @@ import numpy as np
 from PIL import Image
 
 from cimnli.datasets.camera import Camera, Floats
-from cimnli.datasets.clevr import ClevrScene, read_scenes
-from cimnli.datasets.scenes import Size, Solid, Stage, Vector
+from cimnli.datasets.domain import Domain
+from cimnli.datasets.scenes import Setup, Size, Solid, Vector
+from cimnli.datasets.storage.clevr import ClevrScene, read_scenes
 from cimnli.errors import CimnliError
 from cimnli.generation import rig
+from cimnli.generation.edits import EditPlanner
 from cimnli.generation.layout import pixels_in_view, standing
 from cimnli.generation.planning import Family, plan_family
 from cimnli.generation.streams import Streams
@@ -55,20 +57,21 @@ def fit_camera(scene: ClevrScene) -> Vector:
     raise CimnliError(f"No camera explains the pixel_coords of {scene.image_filename}. Mend or remove that scene.")
 
 
-def staged(scene: ClevrScene, seed: int) -> tuple[Stage, list[Solid]]:
+def staged(domain: Domain, scene: ClevrScene, seed: int) -> tuple[Setup, list[Solid]]:
     """The lamps stand unjittered: where they really stood is not recorded."""
-    stage = Stage(camera=fit_camera(scene), lights={name: lamp.position for name, lamp in rig.LAMPS.items()}, seed=seed)
+    setup = Setup(camera=fit_camera(scene), lights={name: lamp.position for name, lamp in rig.LAMPS.items()}, seed=seed)
     solids = [
-        standing(thing.id, thing.attributes, *(round(v, 4) for v in (*thing.position[:2], thing.rotation)))
+        standing(domain, thing.id, thing.attributes, *(round(v, 4) for v in (*thing.position[:2], thing.rotation)))
         for thing in scene.objects
     ]
-    if not all(pixels_in_view(solids, stage.camera)):
+    if not all(pixels_in_view(solids, setup.camera)):
         raise CimnliError(f"{scene.image_filename} has an object that is out of view. Remove that scene from the file.")
-    return stage, solids
+    return setup, solids
 
 
-def import_family(streams: Streams, scene: ClevrScene, size: Size) -> Family:
-    family = plan_family(streams, *staged(scene, streams.random("layout").randrange(2**31 - 1)), size)
+def import_family(domain: Domain, streams: Streams, scene: ClevrScene, size: Size) -> Family:
+    setup, solids = staged(domain, scene, streams.random("layout").randrange(2**31 - 1))
+    family = plan_family(EditPlanner(domain, solids, setup.camera, streams), setup, size)
     if family is None:
         raise CimnliError(f"{scene.image_filename} allows no three edits. Remove that scene from the file.")
     family.scenes[0] = family.scenes[0].model_copy(update={"clevr_image": scene.image_filename})

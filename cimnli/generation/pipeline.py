@@ -1,22 +1,23 @@
 """`generate_dataset`: from a request to a folder."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 from tqdm.auto import tqdm
 
-from cimnli.datasets.manifest import DEFAULT_FOLDER, MANIFEST, Manifest, Settings, SplitEntry, read_manifest
+from cimnli.datasets.domain import CLEVR, load_domain
 from cimnli.datasets.scenes import Size
+from cimnli.datasets.storage.manifest import DEFAULT_FOLDER, MANIFEST, Manifest, Settings, SplitEntry, read_manifest
 from cimnli.errors import CimnliError
 from cimnli.generation.official import OFFICIAL_SIZE, open_official, staged, usable_scenes
 from cimnli.generation.planning import GENERATOR
 from cimnli.generation.qualities import RENDERER
 from cimnli.generation.rendering import RenderOptions, prepare, worker_threads
-from cimnli.generation.request import Request, build_request
+from cimnli.generation.request import Request, build_request, scenes_by_split
 from cimnli.generation.split_writer import Imported, SplitWriter
-from cimnli.jobs.files import claim, write
+from cimnli.jobs.files import claim, digest, write
 from cimnli.jobs.pools import cores, open_pool
 
 MAX_WORKERS = 256
@@ -27,6 +28,7 @@ def generate_dataset(
     preset: str | Path = "demo",
     out: str | Path = DEFAULT_FOLDER,
     *,
+    domain: str | None = None,
     seed: int | None = None,
     splits: str | Sequence[str] | None = None,
     scenes: int | None = None,
@@ -46,7 +48,8 @@ def generate_dataset(
     An option that is None has the preset's value. `targets=False` renders only the sources, and
     `images=False` writes only the records. See docs/generating.md.
     """
-    out, imported = Path(out), None
+    out = Path(out)
+    imported = None
     if from_clevr is not None:
         if splits not in (None, "test", ["test"]) or objects is not None:
             raise CimnliError(
@@ -55,14 +58,16 @@ def generate_dataset(
         imported = Imported(usable_scenes(Path(from_clevr)), None if clevr_images is None else Path(clevr_images))
         if scenes is not None and scenes > len(imported.scenes):
             raise CimnliError(f"{from_clevr} has {len(imported.scenes)} usable scenes, not {scenes}. Lower --scenes.")
-        splits, scenes, size = "test", len(imported.scenes) if scenes is None else scenes, size or OFFICIAL_SIZE
+        splits = "test"
+        scenes = len(imported.scenes) if scenes is None else scenes
+        size = size or OFFICIAL_SIZE
         targets = targets and clevr_images is None
     elif clevr_images is not None:
         raise CimnliError("--images needs the scenes that they show. Give --from-clevr too.")
     request = build_request(
-        preset, splits=splits, scenes=scenes, objects=objects, seed=seed, size=size, quality=quality
+        preset, splits=splits, scenes=scenes, objects=objects, domain=domain, seed=seed, size=size, quality=quality
     )
-    wanted = _manifest_for(request, imported)
+    wanted = _manifest_for(request, imported, scenes_by_split(preset, scenes))
 
     if workers is None:
         workers = min(cores(), _DEFAULT_WORKERS)
@@ -90,21 +95,28 @@ def generate_dataset(
     return out
 
 
-def _manifest_for(request: Request, imported: Imported | None) -> Manifest:
-    settings = Settings(size=request.size, quality=request.quality, generator=GENERATOR, renderer=RENDERER)
+def _manifest_for(request: Request, imported: Imported | None, sizes: Mapping[str, int]) -> Manifest:
+    domain = load_domain(request.domain)
+    settings = Settings(
+        domain=domain.name, size=request.size, quality=request.quality, generator=GENERATOR, renderer=RENDERER
+    )
     splits = {name: SplitEntry(**split.model_dump(exclude={"scenes"})) for name, split in request.splits.items()}
     if imported:
+        if domain.name != CLEVR:
+            raise CimnliError(f"--from-clevr gives CLEVR's scenes, not those of {domain.name}. Drop --domain.")
         # Every scene now: mending the file after hours of rendering would make it another dataset.
         for scene in tqdm(imported.scenes[: request.splits["test"].scenes], "fitting cameras", unit="scene", delay=2):
-            staged(scene, 0)
+            staged(domain, scene, 0)
             if imported.images:
                 open_official(imported.images, scene, request.size).close()
         counts = [len(scene.objects) for scene in imported.scenes]
-        splits = {"test": SplitEntry(objects=(min(counts), max(counts)), question_scenes=0)}
+        splits = {"test": SplitEntry(objects=(min(counts), max(counts)), question_scenes=0, hard=False)}
         content = "".join(scene.model_dump_json(exclude={"directions"}) for scene in imported.scenes)
         settings.clevr_scenes = hashlib.sha256(content.encode()).hexdigest()
         settings.official_images = imported.images is not None
-    return Manifest(seed=request.seed, settings=settings, splits=splits)
+    # The same command gives the same id. The sizes tell demo from small, which share a seed.
+    dataset_id = digest([request.seed, settings.model_dump(), sizes])[:16]
+    return Manifest(id=dataset_id, seed=request.seed, settings=settings, splits=splits)
 
 
 def _merged(out: Path, wanted: Manifest) -> Manifest:

@@ -2,29 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from random import Random
 
 import numpy as np
 
 from cimnli.datasets.camera import Camera
-from cimnli.datasets.executor import answer
+from cimnli.datasets.domain import Domain
 from cimnli.datasets.records import Instruction, Question
-from cimnli.datasets.scenes import Scene, SceneObject, Size, Solid, Stage, relationships_of
-from cimnli.datasets.vocabulary import RELATIONS
-from cimnli.datasets.wording import word_edit, word_question
+from cimnli.datasets.scenes import Scene, SceneObject, Setup, Size, Solid, relationships_of
+from cimnli.datasets.wording import word_edit
 from cimnli.errors import CimnliError
-from cimnli.generation.edits import EditPlanner
+from cimnli.generation import rig
+from cimnli.generation.edits import TARGETS_PER_SCENE, EditPlanner, PlannedEdit
 from cimnli.generation.hard.edits import HardEditPlanner
 from cimnli.generation.layout import VISIBILITY_SIZE, sample_layout
-from cimnli.generation.questions import sample_questions
+from cimnli.generation.questions import sample_questions, worded_questions
 from cimnli.generation.raycast import cast_mask
-from cimnli.generation.rig import sample_stage
 from cimnli.generation.streams import Streams
 
 GENERATOR = 1  # raise it whenever a seed would give other records
-TARGETS_PER_SCENE = 3
 _LAYOUTS = 1000
-_DIRECTIONS = {name: relation.direction for name, relation in RELATIONS.items()}
-_DIRECTIONS |= {"above": (0.0, 0.0, 1.0), "below": (0.0, 0.0, -1.0)}
 
 
 @dataclass(frozen=True)
@@ -41,59 +38,65 @@ def family_ids(split: str, index: int) -> list[str]:
 
 
 def sample_family(
-    streams: Streams, objects: tuple[int, int], size: Size, *, questions: bool = False, hard: bool = False
+    domain: Domain,
+    streams: Streams,
+    objects: tuple[int, int],
+    size: Size,
+    *,
+    questions: bool = False,
+    hard: bool = False,
 ) -> Family:
     rng = streams.random("layout")
     count = streams.balanced("objects", range(objects[0], objects[1] + 1))[0]
     for _ in range(_LAYOUTS):  # a layout of identical objects, say, allows no instruction
-        stage = sample_stage(rng)
-        solids = sample_layout(count, stage.camera, rng)
-        if family := plan_family(streams, stage, solids, size, questions=questions, hard=hard):
+        setup = rig.sample_setup(rng)
+        solids = sample_layout(domain, count, setup.camera, rng)
+        planner = (HardEditPlanner if hard else EditPlanner)(domain, solids, setup.camera, streams)
+        if family := plan_family(planner, setup, size, questions=questions):
             return family
     raise CimnliError(f"Found no scene of {count} objects that allows three edits; ask for other --objects.")
 
 
-def plan_family(
-    streams: Streams, stage: Stage, solids: Sequence[Solid], size: Size, *, questions: bool = False, hard: bool = False
-) -> Family | None:
+def plan_family(planner: EditPlanner, setup: Setup, size: Size, *, questions: bool = False) -> Family | None:
     """None if the objects don't allow three edits."""
-    planner = (HardEditPlanner if hard else EditPlanner)(solids, stage.camera, streams)
+    domain, streams = planner.domain, planner.streams
     edits = planner.plan()
     if edits is None:
         return None
     source, *targets = family_ids(streams.split, streams.index)
-    family = Family([photograph(source, stage, solids, size)], [], [])
+    scenes = [annotated_scene(domain, source, setup, planner.solids, size)]
+    instructions = []
     rng = streams.random("wording")
     for target, planned in zip(targets, edits, strict=True):
-        edit, direct = planned.edit, planned.direct
-        text = word_edit(edit, rng)
-        family.scenes.append(photograph(target, stage, planned.result, size, source))
-        family.instructions.append(
-            Instruction(
-                id=target,
-                text=text,
-                operation=edit.operation,
-                hops=edit.hops,
-                source=source,
-                target=target,
-                program=edit.program(),
-                direct_text=None if direct is None else text if direct == edit else word_edit(direct, rng),
-            )
-        )
-    rng = streams.random("question wording")
-    for k, program in enumerate(sample_questions(planner.finder, streams) if questions else []):
-        text, truth = word_question(program, rng), answer(program, planner.finder.facts)
-        family.questions.append(
-            Question(id=f"{source}_q{k:02d}", scene=source, text=text, answer=truth, program=program)
-        )
-    return family
+        scenes.append(annotated_scene(domain, target, setup, planned.result, size, source))
+        instructions.append(_instruction(domain, planned, source, target, rng))
+    programs = sample_questions(domain, planner.finder, streams) if questions else []
+    asked = worded_questions(programs, planner.facts, source, "{}_q{:02d}", domain, streams.random("question wording"))
+    return Family(scenes, instructions, asked)
 
 
-def photograph(scene_id: str, stage: Stage, solids: Sequence[Solid], size: Size, source: str | None = None) -> Scene:
-    """The record of these objects on this stage, with what the camera sees of each."""
-    camera = Camera(stage.camera, size)
-    fixed = cast_mask(solids, stage.camera, VISIBILITY_SIZE)
-    mask = fixed if size == VISIBILITY_SIZE else cast_mask(solids, stage.camera, size)
+def _instruction(domain: Domain, planned: PlannedEdit, source: str, target: str, rng: Random) -> Instruction:
+    edit, direct = planned.edit, planned.direct
+    text = word_edit(edit, domain, rng)
+    return Instruction(
+        id=target,
+        text=text,
+        operation=edit.name,
+        hops=edit.hops,
+        source=source,
+        target=target,
+        program=edit.program(domain),
+        direct_text=None if direct is None else text if direct == edit else word_edit(direct, domain, rng),
+    )
+
+
+def annotated_scene(
+    domain: Domain, scene_id: str, setup: Setup, solids: Sequence[Solid], size: Size, source: str | None = None
+) -> Scene:
+    """The record of these objects under this camera and these lamps, with what the camera sees of each."""
+    camera = Camera(setup.camera, size)
+    fixed = cast_mask(solids, setup.camera, VISIBILITY_SIZE)
+    mask = fixed if size == VISIBILITY_SIZE else cast_mask(solids, setup.camera, size)
     objects = []
     for label, solid in enumerate(solids, 1):
         x, y, depth = camera.project(solid.position)
@@ -107,8 +110,8 @@ def photograph(scene_id: str, stage: Stage, solids: Sequence[Solid], size: Size,
         image_filename=f"{scene_id}.png",
         image_size=size,
         objects=tuple(objects),
-        directions=_DIRECTIONS,
-        relationships=relationships_of(solids),
+        directions=rig.DIRECTIONS,
+        relationships=relationships_of(solids, rig.directions_of(domain)),
         source=source,
-        **{name: getattr(stage, name) for name in Stage.model_fields},
+        **{name: getattr(setup, name) for name in Setup.model_fields},
     )

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cimnli.datasets.camera import Camera, Floats
+from cimnli.datasets.domain import Part
 from cimnli.datasets.scenes import Size, Solid, Vector
 
 Mask = NDArray[np.uint8]
@@ -23,8 +24,7 @@ def cast_mask(solids: Sequence[Solid], camera: Vector, size: Size) -> Mask:
     nearest = np.full(size[::-1], np.inf)
     mask = np.zeros(size[::-1], np.uint8)
     for label, solid in enumerate(solids, 1):
-        look = solid.look
-        window, depth = _cast(solid.position, solid.rotation, look.scale, look.corner, look.rim, camera, size)
+        window, depth = _cast(solid.position, solid.rotation, solid.look.scale, solid.look.parts, camera, size)
         mask[window][depth < nearest[window]] = label
         np.minimum(nearest[window], depth, out=nearest[window])
     return mask
@@ -32,11 +32,12 @@ def cast_mask(solids: Sequence[Solid], camera: Vector, size: Size) -> Mask:
 
 @lru_cache(maxsize=64)  # a source and its targets share all objects but one
 def _cast(
-    position: Vector, rotation: float, scale: float, corner: float, rim: float, eye: Vector, size: Size
+    position: Vector, rotation: float, scale: float, parts: tuple[Part, ...], eye: Vector, size: Size
 ) -> tuple[Window, Floats]:
     """A window around one object, and its depth there: infinite where the ray misses."""
     camera = Camera(eye, size)
-    cos, sin = math.cos(rotation), math.sin(rotation)
+    cos = math.cos(rotation)
+    sin = math.sin(rotation)
     px, py, pz = position
     corners = [
         camera.project((px + x * cos - y * sin, py + x * sin + y * cos, pz + z))
@@ -48,11 +49,15 @@ def _cast(
     top, bottom = (int(np.clip(edge[1], 0, size[1])) for edge in (low, high))
     x, y, z = camera.rays(np.arange(left, right)[None] + 0.5, np.arange(top, bottom)[:, None] + 0.5)
 
-    # Into the object's frame, where it fills the box from -1 to 1.
+    # Into the object's frame, where it fits the box from -1 to 1.
     ox, oy, oz = (e - p for e, p in zip(eye, position, strict=True))
     origin = np.array([[ox * cos + oy * sin], [oy * cos - ox * sin], [oz]]) / scale
     rays = np.stack([x * cos + y * sin, y * cos - x * sin, z]).reshape(3, -1) / scale
-    depth = _first_hits(origin, rays, float(low[2]), corner, rim)
+    depth = np.full(rays.shape[1], np.inf)
+    for part in parts:
+        centre, halves = np.array([part.centre, part.halves])[..., None]  # [3, 1] each
+        hits = _first_hits((origin - centre) / halves, rays / halves, float(low[2]), part.corner, part.rim)
+        depth = np.minimum(depth, hits)
     return (slice(top, bottom), slice(left, right)), depth.reshape(x.shape)
 
 
@@ -76,7 +81,7 @@ def _first_hits(origin: Floats, rays: Floats, start: float, corner: float, rim: 
 
 
 def _distance(points: Floats, corner: float, rim: float) -> Floats:
-    """From points [3, N] to the rounded box that every shape is."""
+    """From points [3, N] to a rounded box that runs from -1 to 1."""
     x, y, z = np.abs(points)
     x, y = np.maximum(x - (1 - corner), 0), np.maximum(y - (1 - corner), 0)
     out = np.maximum(np.sqrt(x * x + y * y) - (corner - rim), 0)

@@ -7,24 +7,24 @@ from random import Random
 
 from tqdm.auto import tqdm
 
-from cimnli.datasets.images import png
-from cimnli.datasets.scenes import Scene, Solid, Stage
-from cimnli.generation import layout
-from cimnli.generation.planning import photograph
+from cimnli.datasets.domain import Domain
+from cimnli.datasets.scenes import Scene, Setup, Solid
+from cimnli.datasets.storage.images import png
+from cimnli.generation.planning import annotated_scene
 from cimnli.generation.rendering import RenderOptions, draw, worker_threads
-from cimnli.generation.rig import sample_stage
+from cimnli.generation.rig import sample_setup
 from cimnli.jobs.files import write
 from cimnli.jobs.pools import cores, open_pool
 
 
-def relit(source: Scene, target: Scene) -> Scene:
+def relit(domain: Domain, source: Scene, target: Scene) -> Scene:
     """The target with its lamps and its noise drawn anew, and with the edited object turned."""
     rng = Random(f"relit/{target.seed}/{target.id}")
-    other = sample_stage(rng)
-    stage = Stage(camera=target.camera, lights=other.lights, seed=other.seed)
+    other = sample_setup(rng)
+    setup = Setup(camera=target.camera, lights=other.lights, seed=other.seed)
     unedited = [thing.solid for thing in source.objects]
     solids = [thing.solid if thing.solid in unedited else _turned(thing.solid, rng) for thing in target.objects]
-    return photograph(f"{target.id}-relit", stage, solids, target.image_size, source.id)
+    return annotated_scene(domain, f"{target.id}-relit", setup, solids, target.image_size, source.id)
 
 
 def render_missing(scenes: Sequence[Scene], quality: str, folder: Path) -> None:
@@ -38,5 +38,4 @@ def render_missing(scenes: Sequence[Scene], quality: str, folder: Path) -> None:
 
 
 def _turned(solid: Solid, rng: Random) -> Solid:
-    x, y, _ = solid.position
-    return layout.standing(solid.id, solid.attributes, x, y, round(rng.uniform(0, 360), 4))
+    return solid.model_copy(update={"rotation": round(rng.uniform(0, 360), 4)})

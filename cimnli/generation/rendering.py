@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
+from cimnli.datasets.domain import CLEVR, load_domain
 from cimnli.datasets.scenes import Scene
 from cimnli.errors import CimnliError, unknown_name
 from cimnli.generation.qualities import DEVICES, QUALITIES
@@ -40,12 +41,14 @@ def worker_threads(workers: int) -> int:
     return max(2, math.ceil(cores() / workers))
 
 
-def render_scene(scene: Scene | Mapping[str, Any], quality: str = "default", device: str = "cpu") -> Image.Image:
+def render_scene(
+    scene: Scene | Mapping[str, Any], quality: str = "default", device: str = "cpu", domain: str = CLEVR
+) -> Image.Image:
     """Renders one line of `scenes.jsonl` again."""
+    options = RenderOptions(quality, device, worker_threads(1))
+    record = Scene.model_validate(scene if isinstance(scene, Scene) else dict(scene), context=load_domain(domain))
     with open_pool(1) as pool:
-        [image] = pool.map(
-            partial(draw, RenderOptions(quality, device, worker_threads(1))), [Scene.model_validate(scene)]
-        )
+        [image] = pool.map(partial(draw, options), [record])
     return image
 
 

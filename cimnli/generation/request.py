@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, StrictBool, StrictInt, field_validator
 
+from cimnli.datasets.domain import CLEVR
 from cimnli.datasets.scenes import Size
 from cimnli.errors import CimnliError, unknown_name
 from cimnli.jobs.settings import Table, read_settings, validated
@@ -55,6 +56,7 @@ class SplitRequest(Table):
 
 
 class Request(Table):
+    domain: str = CLEVR
     seed: StrictInt = 0
     size: Size = (320, 240)
     quality: str = "default"
@@ -82,10 +84,10 @@ class Request(Table):
             raise ValueError("the shape must lie between 1:1 and 3:2, or the frame would miss objects or the floor")
         return size
 
-    @field_validator("quality")
+    @field_validator("domain", "quality")
     @classmethod
-    def _any_case(cls, quality: str) -> str:
-        return quality.lower()
+    def _any_case(cls, name: str) -> str:
+        return name.lower()
 
     @field_validator("splits", mode="before")
     @classmethod
@@ -110,7 +112,7 @@ def build_request(
     **shared: Any,
 ) -> Request:
     """The preset with each option that is not None in its place, and only the splits to generate."""
-    base = validated(Request, read_settings("preset", preset, _PRESETS), f"{preset}: ")
+    base = _read_preset(preset)
     known = {name: {} for name in _STANDARD_SPLITS} | base.model_dump()["splits"]
     if splits is None:
         chosen = [name for name, split in base.splits.items() if split.scenes]
@@ -127,6 +129,15 @@ def build_request(
             f"There are no scenes to generate for {', '.join(empty) or 'any split'}. Give --scenes 1 or more."
         )
     return request
+
+
+def scenes_by_split(preset: str | Path, scenes: int | None) -> dict[str, int]:
+    """For all the preset's splits, whichever of them are generated first."""
+    return {name: scenes or split.scenes for name, split in _read_preset(preset).splits.items()}
+
+
+def _read_preset(preset: str | Path) -> Request:
+    return validated(Request, read_settings("preset", preset, _PRESETS), f"{preset}: ")
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -12,9 +12,10 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
-from cimnli.datasets.clevr import ClevrScene
-from cimnli.datasets.images import png, to_rgb
-from cimnli.datasets.manifest import (
+from cimnli.datasets.domain import load_domain
+from cimnli.datasets.storage.clevr import ClevrScene
+from cimnli.datasets.storage.images import png, to_rgb
+from cimnli.datasets.storage.manifest import (
     CHECKSUMS,
     HARD_FILES,
     RECORD_FILES,
@@ -45,7 +46,10 @@ class Imported:
 
 class SplitWriter:
     def __init__(self, root: Path, name: str, manifest: Manifest, scenes: int, images: bool, targets: bool) -> None:
-        self.folder, self.name, self.manifest = root / name, name, manifest
+        self.folder = root / name
+        self.name = name
+        self.manifest = manifest
+        self.domain = load_domain(manifest.settings.domain)
         self.entry = manifest.splits[name]
         had = self.entry.contents.counts if self.entry.contents else None
         sources = max(scenes, had.sources if had else 0)  # a split never shrinks
@@ -115,6 +119,7 @@ class SplitWriter:
     def _tasks(self, options: RenderOptions, imported: Imported | None, missing: set[str]) -> Iterator[Task]:
         for index in range(self.counts.sources):
             yield Task(
+                domain=self.domain,
                 streams=Streams(self.manifest.seed, self.name, index),
                 settings=self.manifest.settings,
                 options=options,

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from cimnli.datasets.clevr import ClevrScene
-from cimnli.datasets.images import png
-from cimnli.datasets.manifest import HARD_FILES, RECORD_FILES, Settings, image_file, mask_file
+from cimnli.datasets.domain import Domain
+from cimnli.datasets.storage.clevr import ClevrScene
+from cimnli.datasets.storage.images import png
+from cimnli.datasets.storage.manifest import HARD_FILES, RECORD_FILES, Settings, image_file, mask_file
 from cimnli.errors import CimnliError
-from cimnli.generation.hard.lessons import hard_lessons
+from cimnli.generation.hard.questions import hard_training_texts
 from cimnli.generation.official import import_family
 from cimnli.generation.planning import GENERATOR, sample_family
 from cimnli.generation.qualities import RENDERER
@@ -19,6 +20,7 @@ from cimnli.generation.streams import Streams
 
 @dataclass(frozen=True)
 class Task:
+    domain: Domain
     streams: Streams
     settings: Settings
     options: RenderOptions
@@ -40,21 +42,21 @@ def run_task(task: Task) -> Product:
         raise CimnliError("A worker has another version of cimnli. Install the same one on every machine.")
     size = task.settings.size
     if task.imported:
-        family = import_family(task.streams, task.imported, size)
+        family = import_family(task.domain, task.streams, task.imported, size)
     else:
-        family = sample_family(task.streams, task.objects, size, questions=task.questions, hard=task.hard)
+        family = sample_family(task.domain, task.streams, task.objects, size, questions=task.questions, hard=task.hard)
     files = {}
     for scene in family.scenes:
         if mask_file(scene.id) in task.files:
             files[mask_file(scene.id)] = png(Image.fromarray(cast_mask(scene.objects, scene.camera, size)))
         if image_file(scene.id) in task.files:
             files[image_file(scene.id)] = png(draw(task.options, scene))
-    lessons = hard_lessons(family.scenes[0], task.streams) if task.questions else ([], [])
+    hard_texts = hard_training_texts(task.domain, family.scenes[0], task.streams) if task.questions else ([], [])
     records = (
         [scene.model_dump_json(exclude_none=True) for scene in family.scenes],
         [instruction.model_dump_json() for instruction in family.instructions],
         [question.model_dump_json() for question in family.questions],
-        *([record.model_dump_json() for record in part] for part in lessons),
+        *([record.model_dump_json() for record in part] for part in hard_texts),
     )
     lines = ["".join(f"{line}\n" for line in part).encode() for part in records]
     return Product(dict(zip((*RECORD_FILES, *HARD_FILES), lines, strict=True)), files)

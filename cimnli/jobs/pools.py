@@ -21,7 +21,7 @@ _TRIES = 3
 _MAX_THREADS = 8  # more would only wait for the interpreter
 
 
-class Crew:
+class WorkerGroup:
     """Worker processes, started on demand and kept for the next call. One that dies is replaced."""
 
     def __init__(self) -> None:
@@ -94,11 +94,12 @@ def open_pool(workers: int, scheduler: str | None = None) -> AbstractContextMana
 
 @contextmanager
 def _local_pool(workers: int) -> Iterator[Pool]:
-    crew, threads = Crew(), ThreadPoolExecutor(workers)
+    group = WorkerGroup()
+    threads = ThreadPoolExecutor(workers)
     try:
-        yield Pool(lambda function, task: threads.submit(crew.call, function, task), window=4 * workers)
+        yield Pool(lambda function, task: threads.submit(group.call, function, task), window=4 * workers)
     finally:
-        crew.close()
+        group.close()
         threads.shutdown(cancel_futures=True)
 
 
@@ -126,13 +127,13 @@ def _dask_pool(address: str) -> Iterator[Pool]:
 
 
 # On a Dask worker: each run's own processes, so that none inherits another's model or scene.
-_crews: dict[str, Crew] = {}
+_groups: dict[str, WorkerGroup] = {}
 
 
 def _call_on_dask_worker(run: str, function: Callable[[T], R], task: T) -> R:
-    return _crews.setdefault(run, Crew()).call(function, task)
+    return _groups.setdefault(run, WorkerGroup()).call(function, task)
 
 
 def _dismiss(run: str) -> None:
-    if crew := _crews.pop(run, None):
-        threading.Thread(target=crew.close).start()  # this call comes on the worker's event loop
+    if group := _groups.pop(run, None):
+        threading.Thread(target=group.close).start()  # this call comes on the worker's event loop

@@ -2,6 +2,7 @@
 
 It is a fresh interpreter, not a fork or a multiprocessing child. So it shares no bpy with its caller,
 never runs the caller's script again, and can be started from a notebook or a Dask worker.
+It also ends with its caller. loky's workers outlive a killed caller, and can't be started from a Dask worker.
 """
 
 import os

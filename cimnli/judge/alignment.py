@@ -14,7 +14,8 @@ from cimnli.judge.registration import WHOLE, Placement, Registration
 
 MAX_SHIFT = 5  # percent of the width, and of the height
 MAX_ZOOM = 15  # percent, in or out
-TALLEST, WIDEST = 2 / 3, 2  # width over height
+TALLEST = 2 / 3  # width over height
+WIDEST = 2
 RULE = (
     f"fitted to the source by a shift of up to {MAX_SHIFT}% and a zoom of up to {MAX_ZOOM}%, in any shape from 2:3 to "
     "2:1; resampled bicubically, and filled from the source where it doesn't reach; past those limits, stretched whole"

@@ -11,43 +11,42 @@ from PIL import Image
 from scipy.special import softmax
 
 from cimnli.datasets.camera import Camera, Floats
+from cimnli.datasets.domain import Domain
 from cimnli.datasets.scenes import Size, Vector
-from cimnli.datasets.vocabulary import CONCEPTS, SPANS
 from cimnli.learning.backbones import to_tensor
 from cimnli.learning.detector import IMAGE_SIZE, MAX_OBJECTS, Detector
 from cimnli.learning.framing import framed_image, unframed_boxes
-from cimnli.learning.weights import load_weights
+from cimnli.learning.weights import load_weights, stored_domain
 
 NAME = "inspector"
 SHIPPED = Path(__file__).parent / f"{NAME}.safetensors"
 WIDTHS = (24, 48, 72, 112)
 FOOT_UNIT = 16  # pixels, in the network's output
 _READING_VERSION = 2  # of the cached readings: raise it whenever the framing or the counting of votes changes
-_OUTPUTS = 4 + len(CONCEPTS) + 2  # for each object, with its box
 
 
-def inspector_network() -> Detector:
+def inspector_network(domain: Domain) -> Detector:
     """Its extras: a logit for each concept, then the way from the box's centre to the point beneath the object."""
-    return Detector(WIDTHS, extras=_OUTPUTS - 4)
+    return Detector(WIDTHS, extras=len(domain.concepts) + 2)
 
 
 @dataclass(frozen=True)
 class Sighting:
+    attributes: dict[str, str]  # the likeliest value of each
     chances: dict[str, float]  # of each concept, among its attribute's values
     ground: Floats  # x and y in the world
     box: Floats  # left, top, right, bottom
 
-    @property
-    def values(self) -> tuple[str, ...]:
-        return tuple(max(CONCEPTS[span], key=self.chances.__getitem__) for span in SPANS.values())
-
 
 class Inspector:
-    def __init__(self, weights: Path = SHIPPED, device: torch.device | None = None) -> None:
+    def __init__(self, domain: Domain, weights: Path = SHIPPED, device: torch.device | None = None) -> None:
+        domain.require(stored_domain(weights, NAME).name, "The inspector")
+        self.domain = domain
         self.device = device or torch.device("cpu")
-        self.network = inspector_network()
+        self.network = inspector_network(domain)
         self.card = load_weights(weights, self.network, NAME)
         self.network.eval().to(self.device).to(memory_format=torch.channels_last)
+        self._outputs = 4 + len(domain.concepts) + 2  # for each object, with its box
 
     @property
     def name(self) -> str:
@@ -55,7 +54,7 @@ class Inspector:
 
     def __call__(self, images: Sequence[Image.Image]) -> NDArray[np.float32]:
         """What the network finds in each, as one row of fixed length, so that it can be cached."""
-        rows = np.full((len(images), MAX_OBJECTS, _OUTPUTS), np.nan, np.float32)
+        rows = np.full((len(images), MAX_OBJECTS, self._outputs), np.nan, np.float32)
         pixels = to_tensor([framed_image(image) for image in images], IMAGE_SIZE, self.device)
         for row, found in zip(rows, self.network.detect(pixels), strict=True):
             row[: len(found.boxes)] = torch.cat([found.boxes, found.extras], 1).cpu().numpy()
@@ -64,17 +63,18 @@ class Inspector:
     def read(self, images: Sequence[Image.Image], cameras: Sequence[Vector]) -> list[list[Sighting]]:
         """`cameras` are those of the images' scenes."""
         found = zip(self(images), cameras, images, strict=True)
-        return [sightings_of(row, camera, image.size) for row, camera, image in found]
+        return [self.sightings(row, camera, image.size) for row, camera, image in found]
 
-
-def sightings_of(row: NDArray[np.floating], camera: Vector, size: Size) -> list[Sighting]:
-    """From the inspector's row for an image of this size."""
-    outputs = np.asarray(row, float).reshape(-1, _OUTPUTS)
-    boxes, extras = np.split(outputs[~np.isnan(outputs[:, 0])], [4], axis=1)
-    chances = np.concatenate([softmax(extras[:, span], axis=1) for span in SPANS.values()], 1)
-    feet = (boxes[:, :2] + boxes[:, 2:]) / 2 + FOOT_UNIT * extras[:, -2:]
-    grounds = Camera(camera, IMAGE_SIZE).ground_points(*feet.T)
-    return [
-        Sighting(dict(zip(CONCEPTS, beliefs, strict=True)), ground, box)
-        for beliefs, ground, box in zip(chances.tolist(), grounds, unframed_boxes(boxes, size), strict=True)
-    ]
+    def sightings(self, row: NDArray[np.floating], camera: Vector, size: Size) -> list[Sighting]:
+        """From its row for an image of this size."""
+        outputs = np.asarray(row, float).reshape(-1, self._outputs)
+        boxes, extras = np.split(outputs[~np.isnan(outputs[:, 0])], [4], axis=1)
+        beliefs = np.concatenate([softmax(extras[:, span], axis=1) for span in self.domain.spans.values()], 1)
+        feet = (boxes[:, :2] + boxes[:, 2:]) / 2 + FOOT_UNIT * extras[:, -2:]
+        grounds = Camera(camera, IMAGE_SIZE).ground_points(*feet.T)
+        sightings = []
+        for belief, ground, box in zip(beliefs.tolist(), grounds, unframed_boxes(boxes, size), strict=True):
+            chances = dict(zip(self.domain.concepts, belief, strict=True))
+            likeliest = {name: max(a.values, key=chances.__getitem__) for name, a in self.domain.attributes.items()}
+            sightings.append(Sighting(likeliest, chances, ground, box))
+        return sightings

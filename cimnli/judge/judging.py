@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 
-from cimnli.datasets.images import as_image
-from cimnli.datasets.manifest import DEFAULT_FOLDER
+from cimnli.datasets.executor import Facts, outcome_of
 from cimnli.datasets.records import Instruction
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.images import as_image
+from cimnli.datasets.storage.manifest import DEFAULT_FOLDER
+from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.jobs.pools import map_in_threads
 from cimnli.judge import artifacts, inspector
@@ -43,8 +44,9 @@ class Judge:
         self.sources = Sources(self.split)
         where = choose_device(None if device is None else str(device))
         inspector_file, artifacts_file = _weights_files(weights)
-        self.inspector = inspector.Inspector(inspector_file, where)
+        self.inspector = inspector.Inspector(self.split.domain, inspector_file, where)
         self.artifact_detector = artifacts.ArtifactDetector(artifacts_file, where)
+        self.split.domain.require(self.artifact_detector.card["domain"], "The artifact detector")
         self._batch = CHUNK if where.type == "cuda" else 4  # a processor is quickest with what fits its cache
         self._instructions = {instruction.id: instruction for instruction in self.split.instructions}
         self._in_sources: dict[str, list[Sighting]] = {}
@@ -104,7 +106,8 @@ class Judge:
             alignment = outputs[k].alignment
             if alignment.fault:
                 return Verdict.unjudged(alignment.fault, alignment)
-            return compare(instructions[k].program, sources[k], readings[k])
+            outcome = outcome_of(instructions[k].program, Facts.of(sources[k].scene), self.split.domain)
+            return compare(self.split.domain, outcome, sources[k], readings[k])
 
         return list(map_in_threads(verdict, range(len(outputs))))
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from cimnli.judge.boxes import region
-from cimnli.judge.edits import Attempt
+from cimnli.judge.edits import Demand
 from cimnli.judge.reading import Reading
 from cimnli.judge.sources import Source
 from cimnli.learning.detector import STRIDE
@@ -17,23 +18,23 @@ from cimnli.learning.detector import STRIDE
 EDIT_THRESHOLD, REST_THRESHOLD = 1.5, 2.5
 _EDIT_MARGIN = 5  # pixels around the edited object's boxes that belong to the edit
 _OWNERS_SHARE = 0.3  # of a mark, or of what it lies on: a smaller part is the mark spilling over
-_FLOOR, _EDIT = 0, -1  # beside these, k + 1 is the source's object k
+_FLOOR = 0  # as an owner. k + 1 is the source's object k, and -1 - k is the place of demand k.
 
 
 @dataclass(frozen=True)
 class Marks:
-    edit: float  # the share of the edit's place that is marked
+    edits: Sequence[float]  # for each demand, the share of its place that is marked
     floor: float  # likewise
     objects: Sequence[int]  # the other objects that are marked
 
 
-def find_marks(source: Source, output: Reading, attempt: Attempt) -> Marks:
+def find_marks(source: Source, output: Reading, demands: Sequence[Demand]) -> Marks:
     height, width = output.artifacts.shape
 
-    def by_cell(pixels: NDArray[np.generic]) -> NDArray[np.generic]:
+    def by_cell(pixels: NDArray[Any]) -> NDArray[Any]:
         return pixels[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE][:height, :width]
 
-    owners = by_cell(_owners(source, attempt))
+    owners = by_cell(_owners(source, demands))
     # Not at the seam where the source fills in for what the output lacks.
     judged = ndimage.binary_erosion(by_cell(source.shown(output.alignment)), border_value=1)
     marked = output.artifacts > np.where(owners < _FLOOR, EDIT_THRESHOLD, REST_THRESHOLD)
@@ -46,21 +47,23 @@ def find_marks(source: Source, output: Reading, attempt: Attempt) -> Marks:
             share = part / np.count_nonzero(owners == owner)
             if part == cells.max() or max(part / cells.sum(), share) >= _OWNERS_SHARE:
                 shares[owner] = shares.get(owner, 0) + share
-    return Marks(shares.get(_EDIT, 0), shares.get(_FLOOR, 0), sorted(owner - 1 for owner in shares if owner > 0))
+    edits = [shares.get(-1 - k, 0) for k in range(len(demands))]
+    return Marks(edits, shares.get(_FLOOR, 0), sorted(owner - 1 for owner in shares if owner > 0))
 
 
-def _owners(source: Source, attempt: Attempt) -> NDArray[np.int16]:
+def _owners(source: Source, demands: Sequence[Demand]) -> NDArray[np.int16]:
     """[H, W]. An object owns its outline too, and the edit owns whatever it covers."""
     labels = source.labels.astype(np.int16)
     owners = np.where(labels > 0, labels, ndimage.maximum_filter(labels, 5))
-    boxes = [] if attempt.subject is None else [source.boxes[attempt.subject]]
-    for box in [*boxes, attempt.drawn.box] if attempt.drawn else boxes:
-        around = region(box, _EDIT_MARGIN)
-        owners[around][labels[around] == 0] = _EDIT
-    if attempt.subject is not None:
-        owners[labels == attempt.subject + 1] = _EDIT
-    if attempt.drawn:
-        box = attempt.drawn.box
-        behind = [index + 1 for index, other in enumerate(source.boxes) if other[3] < box[3]]
-        owners[region(box)][np.isin(labels[region(box)], behind)] = _EDIT
+    for k, demand in enumerate(demands):
+        boxes = [] if demand.subject is None else [source.boxes[demand.subject]]
+        for box in [*boxes, demand.drawn.box] if demand.drawn else boxes:
+            around = region(box, _EDIT_MARGIN)
+            owners[around][labels[around] == 0] = -1 - k
+        if demand.subject is not None:
+            owners[labels == demand.subject + 1] = -1 - k
+        if demand.drawn:
+            box = demand.drawn.box
+            behind = [index + 1 for index, other in enumerate(source.boxes) if other[3] < box[3]]
+            owners[region(box)][np.isin(labels[region(box)], behind)] = -1 - k
     return owners

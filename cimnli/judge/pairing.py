@@ -1,7 +1,7 @@
 """Which of a source's objects an output still shows, and as what."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import ndimage
@@ -9,7 +9,6 @@ from scipy.optimize import linear_sum_assignment
 
 from cimnli.datasets.camera import Floats
 from cimnli.datasets.scenes import SceneObject
-from cimnli.datasets.vocabulary import ATTRIBUTES
 from cimnli.judge.boxes import region
 from cimnli.judge.inspector import Sighting
 from cimnli.judge.reading import Reading
@@ -48,16 +47,19 @@ class Pairing:
         """The attributes of a present object that are neither the scene's nor what was read in the source."""
         if index not in self.now or self.untouched(index):
             return []
-        seen, truth = self.now[index], self.things[index].attributes
-        read_before = self.before[index].values if index in self.before else ()
-        found = zip(ATTRIBUTES, seen.values, strict=True)
-        return [name for name, value in found if seen.chances[truth[name]] < PLAUSIBLE and value not in read_before]
+        seen = self.now[index]
+        truth = self.things[index].attributes
+        unlikely = [name for name, value in truth.items() if seen.chances[value] < PLAUSIBLE]
+        return [name for name in unlikely if not self.read_before(index, name)]
 
-    def stands_elsewhere(self, index: int) -> bool:
-        return any(extra.values == tuple(self.things[index].attributes.values()) for extra in self.extras)
+    def read_before(self, index: int, attribute: str) -> bool:
+        """Whether the inspector read the same value in the source as it reads now."""
+        return (
+            index in self.before and self.before[index].attributes[attribute] == self.now[index].attributes[attribute]
+        )
 
     def name(self, index: int) -> str:
-        return f"the {' '.join(self.things[index].attributes.values())}"
+        return f"the {spelled(self.things[index].attributes)}"
 
     def _imagined(self, extra: Sighting, phantoms: Sequence[Sighting]) -> bool:
         known = any(math.dist(extra.ground, phantom.ground) <= MAX_DRIFT for phantom in phantoms)
@@ -67,6 +69,10 @@ class Pairing:
         """Smoothed, so that sharpening, blur and grain cancel."""
         smoothed = ndimage.gaussian_filter(self._difference[region(box, 2)].astype(np.float32), 1.2, axes=(0, 1))
         return float(np.abs(smoothed).mean())
+
+
+def spelled(attributes: Mapping[str, str]) -> str:
+    return " ".join(attributes.values())
 
 
 def _pair(things: Sequence[SceneObject], sightings: Sequence[Sighting]) -> tuple[dict[int, Sighting], list[Sighting]]:

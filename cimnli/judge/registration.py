@@ -178,7 +178,8 @@ class _Level:
     def refine(self, output: Image.Image, start: Placement, steps: int) -> _Fit:
         # Plain grey where the output doesn't reach: the source would match itself there.
         edges = _edges(start.pasted(output, Image.new("RGB", self._size, (120, 120, 120))))
-        shift, scale = np.zeros(2), np.ones(2)
+        shift = np.zeros(2)
+        scale = np.ones(2)
         for step in range(steps + 1):
             found = _sampled(edges, self._centre + (self._points - self._centre) * scale + shift)
             matches = self._matches(found)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from cimnli.datasets.scenes import Scene
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.split import Split
 from cimnli.judge.alignment import Alignment, align
 from cimnli.judge.registration import Registration
 from cimnli.judge.sharpness import detail_of, sharpness, unsharpened

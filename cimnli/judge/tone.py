@@ -72,7 +72,8 @@ def _sample_labels(mask: NDArray[np.uint8], shown: NDArray[np.bool_]) -> NDArray
     pixels = np.where(shown, mask.astype(np.int16), -1)
     pixels = np.pad(pixels, [(0, -side % _CELL) for side in pixels.shape], constant_values=-1)
     cells = np.stack([pixels[row::_CELL, column::_CELL] for row in range(_CELL) for column in range(_CELL)])
-    lowest, highest = cells.min(0), cells.max(0)
+    lowest = cells.min(0)
+    highest = cells.max(0)
     spaced = np.zeros(lowest.shape, bool)
     spaced[1::_FLOOR_SPACING, 1::_FLOOR_SPACING] = True
     return np.where((lowest == highest) & (spaced | (lowest > 0)), lowest, -1)

@@ -93,7 +93,8 @@ def gather(runs: Iterable[Run]) -> list[Entry]:
             record.samples,
             record.ids,
         )
-        held, place = models[repr((model, record.seed, origin_of(run)))], _Place(part, data.fingerprint, record.limit)
+        held = models[repr((model, record.seed, data.id))]
+        place = _Place(part, data.fingerprint, record.limit)
         if place in held:
             raise CimnliError(
                 f"{held[place].folder} and {run.folder} are both {record.model.name} on {data.split}. "
@@ -128,27 +129,10 @@ def _entries(held: dict[_Place, Run]) -> list[Entry]:
 def _homes(run: Run, tests: Mapping[Key, Run]) -> list[Key]:
     """The runs on test that one on large or hard could stand beside."""
     limit, size = run.record.limit, run.record.dataset.instructions
-    seen = {key: _seen_together(run, test) for key, test in tests.items()}
-    surest = True if True in seen.values() else None
-    limits = {key: test.record.limit for key, test in tests.items() if seen[key] is surest}
+    limits = {key: test.record.limit for key, test in tests.items()}
     alike = [key for key, theirs in limits.items() if theirs == limit]
     # A limit above its size left it whole.
     return alike or [key for key, theirs in limits.items() if not limit and theirs and theirs >= size]
-
-
-def _seen_together(first: Run, second: Run) -> bool | None:
-    """Whether two splits lay in one folder, if that is known. Either may have been grown after the other's run."""
-    a, b = first.record.dataset, second.record.dataset
-    seen = [
-        one.siblings[other.split] == other.fingerprint for one, other in ((a, b), (b, a)) if other.split in one.siblings
-    ]
-    return any(seen) if seen else None
-
-
-def origin_of(run: Run) -> str:
-    """What the splits of one dataset share."""
-    data = run.record.dataset
-    return repr((data.seed, {name: value for name, value in data.settings.items() if name != "objects"}))
 
 
 def data_of(run: Run) -> str:

@@ -64,7 +64,9 @@ def _shared_ending(names: Sequence[str]) -> str:
 
 def _spans(headings: Sequence[str]) -> Iterator[str]:
     """A row with one heading over each run of columns that share it."""
-    cells, rules, start = [], [], 1
+    cells = []
+    rules = []
+    start = 1
     for heading, run in groupby(headings):
         width = len(list(run))
         cells.append(rf"\multicolumn{{{width}}}{{c}}{{{_text(heading)}}}")

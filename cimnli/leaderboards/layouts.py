@@ -4,8 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cimnli.datasets.programs import OPERATIONS
+from cimnli.datasets.operations import OPERATIONS
 from cimnli.leaderboards.entries import Entry
+from cimnli.models.registry import LISTED
+
+PAPERS_OPERATIONS = ("add", "remove", "change")
 
 
 class Cell(NamedTuple):
@@ -25,7 +28,9 @@ class Layout:
 
 
 _RECALL, _RETRIEVAL = ("r1", "r3"), ("retrieval_r1", "retrieval_r3")
-_BY_HOPS = [f"{operation}/{hops}" for operation in OPERATIONS for hops in range(operation == "add", 4)]
+_BY_HOPS = [
+    f"{operation}/{hops}" for operation in PAPERS_OPERATIONS for hops in range(OPERATIONS[operation].own_hops, 4)
+]
 
 
 def _overall(*metrics: str) -> dict[str, Cell]:
@@ -41,7 +46,8 @@ def _neurosim(entry: Entry) -> bool:
 
 
 def _hybrid_or_part(entry: Entry) -> bool:
-    part = entry.model.given_as in ("neurosim", "ip2p", "timgan") and entry.ablation is None
+    parts = ["neurosim", *(hybrid.rewrites_for for hybrid in LISTED if hybrid.rewrites_for)]
+    part = entry.model.given_as in parts and entry.ablation is None
     return part or "rewriter" in entry.model.card.details
 
 
@@ -49,10 +55,9 @@ _QUALITY = _overall("fid", *_RECALL, "rsim")
 _LARGE = {f"large_{metric}": Cell("large", "all", metric) for metric in _RECALL}
 _HOPS = _sliced("test", ("zh", "mh"), "r1")
 
-_EDITORS = ("neurosim", "neurosim-e2e", "neurosim-plus", "timgan", "timgan-ns", "geneva", "ip2p", "ip2p-ns")
-_RETRIEVERS = ("neurosim", "neurosim-e2e", "neurosim-plus", "tirg", "concat", "image-only", "text-only")
-# The others read no text, get it direct already, or reason as neurosim does.
-IN_BOTH_WORDINGS = ("neurosim", "neurosim-plus", "timgan", "geneva", "ip2p")
+_EDITORS = tuple(model.name for model in LISTED if model.edits and not model.reference)
+_RETRIEVERS = tuple(model.name for model in LISTED if model.retrieves)
+_IN_BOTH_WORDINGS = tuple(model.name for model in LISTED if model.in_both_wordings)
 
 
 def _end_to_end(title: str, cells: dict[str, Cell], paper: int, weak_rows: int) -> Layout:
@@ -64,11 +69,11 @@ _OF_THE_PAPER = [
     Layout("Larger scenes, and zero-hop against multi-hop", _LARGE | _HOPS, 3, _EDITORS),
     Layout("Retrieval", _overall(*_RETRIEVAL), 4, _RETRIEVERS),
     Layout("The hybrid: NeuroSIM rewrites, an editor edits", _QUALITY, 5, ("timgan", "timgan-ns"), _hybrid_or_part),
-    Layout("CIM-NLI-LARGE by operation", _sliced("large", OPERATIONS, *_RECALL), 11, _EDITORS),
+    Layout("CIM-NLI-LARGE by operation", _sliced("large", PAPERS_OPERATIONS, *_RECALL), 11, _EDITORS),
     Layout("Retrieval by operation and hops", _sliced("test", _BY_HOPS, "retrieval_r1"), 12, _RETRIEVERS),
-    Layout("Recall by operation and training size", _sliced("test", OPERATIONS, *_RECALL), 13, _EDITORS),
+    Layout("Recall by operation and training size", _sliced("test", PAPERS_OPERATIONS, *_RECALL), 13, _EDITORS),
     Layout("Recall by operation and hops", _sliced("test", _BY_HOPS, "r1"), 14, _EDITORS),
-    _end_to_end("by operation", _sliced("test", OPERATIONS, "r1"), 15, 13),
+    _end_to_end("by operation", _sliced("test", PAPERS_OPERATIONS, "r1"), 15, 13),
     _end_to_end("on CIM-NLI-LARGE", _LARGE, 16, 3),
     _end_to_end("zero-hop against multi-hop", _HOPS, 17, 3),
     _end_to_end("in retrieval", _overall(*_RETRIEVAL), 18, 4),
@@ -77,13 +82,13 @@ _OF_THE_PAPER = [
 LAYOUTS = {f"table{layout.paper}": layout for layout in _OF_THE_PAPER} | {
     "success": Layout(
         "Success by operation and hops",
-        {name.replace("/", "_"): Cell("test", name, "success") for name in ("all", *OPERATIONS, *_BY_HOPS)},
+        {name.replace("/", "_"): Cell("test", name, "success") for name in ("all", *PAPERS_OPERATIONS, *_BY_HOPS)},
         models=_EDITORS,
     ),
     "wording": Layout(
         "Success on the same edits, in multi-hop and in direct wording",
         {"multi_hop": Cell("test", "mh/nameable", "success"), "direct": Cell("direct", "mh/nameable", "success")},
-        models=IN_BOTH_WORDINGS,
+        models=_IN_BOTH_WORDINGS,
         admits=lambda entry: entry.ablation is None and "direct" in entry.runs,
     ),
     "hard": Layout(

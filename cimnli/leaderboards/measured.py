@@ -10,7 +10,7 @@ import pandas as pd
 
 from cimnli.eval.runs import Run
 from cimnli.leaderboards.absences import Reasons
-from cimnli.leaderboards.entries import CONTROL, Entry, data_of, origin_of
+from cimnli.leaderboards.entries import CONTROL, Entry, data_of
 from cimnli.leaderboards.layouts import Cell
 
 Row = dict[str, Any]
@@ -51,11 +51,12 @@ def over_seeds(entries: Sequence[Entry], cells: Mapping[str, Cell], names: list[
     """One row for the runs that differ only in their training seed: their mean, and the span of their intervals."""
     groups: dict[tuple[Any, ...], dict[int, Entry]] = defaultdict(dict)
     for entry in entries:
-        run, card = entry.runs["test"], entry.model.card.details
+        run = entry.runs["test"]
+        card = entry.model.card.details
         fitted = card["config"]["change"]["least_squares_start"]
         recipe = [entry.model.card.own_train_size, *(card.get(key) for key in ("config", "data", "minutes"))]
         base = card.get("started_from", {}).get("weights_sha256", "")
-        group = fitted, names.index(entry.label[0]), repr(recipe), base, origin_of(run), data_of(run)
+        group = fitted, names.index(entry.label[0]), repr(recipe), base, run.record.dataset.id, data_of(run)
         groups[group][card["seed"]] = entry
     rows = []
     for (fitted, order, *_), by_seed in sorted(groups.items()):

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from cimnli.datasets.manifest import read_manifest
-from cimnli.datasets.programs import OPERATIONS
+from cimnli.datasets.storage.manifest import read_manifest
 from cimnli.errors import CimnliError
 from cimnli.eval.study.tally import COLUMNS, QUESTIONS, TABLE
-from cimnli.leaderboards.layouts import Cell
+from cimnli.leaderboards.layouts import PAPERS_OPERATIONS, Cell
 from cimnli.leaderboards.measured import Row
 from cimnli.leaderboards.results import PAPERS_DATA, paper_rows
 
@@ -33,9 +32,9 @@ def human_study(study: Path | None) -> pd.DataFrame:
 def dataset_statistics(given: Path | None) -> dict[str, pd.DataFrame]:
     """From the file that `cimnli check` writes, or from a dataset that has been checked."""
     counts = pd.read_csv(_PAPERS_COUNTS).set_index("split")
-    counts["all"] = counts[list(OPERATIONS)].sum(axis=1)
+    counts["all"] = counts[list(PAPERS_OPERATIONS)].sum(axis=1)
     paper = counts.reset_index().melt(
-        ["split", "sources", "objects_min", "objects_max"], ["all", *OPERATIONS], "operation", "instructions"
+        ["split", "sources", "objects_min", "objects_max"], ["all", *PAPERS_OPERATIONS], "operation", "instructions"
     )
     of_splits = paper[["sources", "objects_min", "objects_max"]].where(paper["operation"] == "all", axis=0)
     paper = paper.assign(origin="paper", data=PAPERS_DATA, **of_splits)
@@ -50,7 +49,8 @@ def dataset_statistics(given: Path | None) -> dict[str, pd.DataFrame]:
 
 
 def _measured_statistics(given: Path, columns: list[str]) -> list[Row]:
-    path, mend = given / "check" / STATISTICS if given.is_dir() else given, "Run `cimnli check` on the dataset."
+    path = given / "check" / STATISTICS if given.is_dir() else given
+    mend = "Run `cimnli check` on the dataset."
     table = _read(path, [*columns, "fingerprint"], mend)
     counted = dict(zip(table["split"], table["fingerprint"], strict=True))
     if given.is_dir() and counted != read_manifest(given).fingerprints():

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from cimnli.datasets.programs import OPERATIONS
+from cimnli.datasets.operations import OPERATIONS
 from cimnli.eval.runs import Run
 from cimnli.leaderboards.entries import Entry, commonest_data, data_of
 

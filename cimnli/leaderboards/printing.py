@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from cimnli.jobs.markdown import markdown_grid, markdown_text
 from cimnli.leaderboards.measured import NOTE_BREAK
 
 _FRACTIONS = ("human_q1", "human_q2")
@@ -39,7 +40,9 @@ def printed(table: pd.DataFrame) -> Printed:
     figures = [name for name in table if f"{name}_low" in table]
     bounds = [f"{name}_{end}" for name in figures for end in ("low", "high")]
     shown = [name for name in table if name not in (*bounds, *_IN_THE_NOTES_OR_BUDGET)]
-    budgeted, rows, notes = "config" in table, [], list[str]()
+    budgeted = "config" in table
+    rows = []
+    notes = list[str]()
     for row in table.to_dict("records"):
         cells = [
             figure(row[name], row[f"{name}_low"], row[f"{name}_high"], 2 if name in _FRACTIONS else 1)
@@ -52,6 +55,12 @@ def printed(table: pd.DataFrame) -> Printed:
         notes += [note for note in said if note not in notes]
         rows.append([*cells, Text(", ".join(map(str, sorted(notes.index(note) + 1 for note in said))))])
     return Printed([*shown, *["budget"] * budgeted, "notes"], figures, rows, notes)
+
+
+def markdown(table: Printed, title: str) -> str:
+    grid = markdown_grid([table.header, *([cell.inline() for cell in row] for row in table.rows)])
+    listed = "".join(f"{number}. {markdown_text(note)}\n" for number, note in enumerate(table.notes, 1))
+    return f"# {title}\n\n{grid}" + (f"\n{listed}" if listed else "")
 
 
 def figure(value: Any, low: Any = None, high: Any = None, digits: int = 1) -> Text:

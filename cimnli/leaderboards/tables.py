@@ -11,10 +11,9 @@ from cimnli.leaderboards.absences import read_reasons
 from cimnli.leaderboards.entries import gather, open_runs
 from cimnli.leaderboards.latex import latex
 from cimnli.leaderboards.layouts import LAYOUTS
-from cimnli.leaderboards.markdown import markdown
 from cimnli.leaderboards.other_tables import dataset_statistics, human_study
 from cimnli.leaderboards.plots import plots
-from cimnli.leaderboards.printing import printed
+from cimnli.leaderboards.printing import markdown, printed
 from cimnli.leaderboards.results import results
 
 _TITLES = {name: layout.title for name, layout in LAYOUTS.items()}
@@ -33,7 +32,8 @@ def tables(
     opened = list(open_runs(paths))
     require_apart(Path(out), [*paths, *(run.folder for run in opened), _path(statistics), _path(study)])
     folder = tables_folder(Path(out))
-    entries, absent = gather(opened), read_reasons(paths)
+    entries = gather(opened)
+    absent = read_reasons(paths)
     made = {name: results(layout, entries, absent) for name, layout in LAYOUTS.items()}
     made |= {"table6": human_study(_path(study))} | dataset_statistics(_path(statistics))
     made = dict(sorted(made.items(), key=lambda item: int(item[0][5:]) if item[0].startswith("table") else 99))

@@ -37,14 +37,16 @@ def training_window(first: Picture, second: Picture, zoom: float, mirrored: bool
 
 def _crowded(first: Picture, second: Picture) -> tuple[Tensor, Tensor]:
     """The first scene with some of the second's objects pasted where they stood, nearer ones in front."""
-    image, mask = torch.from_numpy(first.image).clone(), torch.from_numpy(first.mask).long()
+    image = torch.from_numpy(first.image).clone()
+    mask = torch.from_numpy(first.mask).long()
     bottoms = torch.zeros(LABELS)
     bottoms[1 : len(first.boxes) + 1] = torch.from_numpy(first.boxes[:, 3])
     areas = torch.bincount(mask.flatten(), minlength=LABELS)
     for k in torch.randperm(len(second.boxes))[: int(torch.randint(5, ()))].tolist():
         left, top, right, bottom = second.boxes[k].round().astype(int)
         region = (slice(top, bottom), slice(left, right))
-        shape, under = torch.from_numpy(second.mask[region] == k + 1), mask[region]
+        shape = torch.from_numpy(second.mask[region] == k + 1)
+        under = mask[region]
         pasted = shape & (bottoms[under] < bottom)
         lost = torch.bincount(under[pasted], minlength=LABELS)
         touched = torch.bincount(under[shape], minlength=LABELS)[1:] > 0
@@ -52,9 +54,11 @@ def _crowded(first: Picture, second: Picture) -> tuple[Tensor, Tensor]:
         # Not through a neighbour, and nothing is left with too few pixels to be seen.
         if left_over.min() >= 150 and not ((bottoms[1:][touched] - bottom).abs() < 6).any():
             label = PASTED + k
-            image[region][pasted], under[pasted] = torch.from_numpy(second.image[region])[pasted], label
+            image[region][pasted] = torch.from_numpy(second.image[region])[pasted]
+            under[pasted] = label
             areas -= lost
-            areas[label], bottoms[label] = pasted.sum(), float(bottom)
+            areas[label] = pasted.sum()
+            bottoms[label] = float(bottom)
     return image, mask
 
 

@@ -13,7 +13,8 @@ class Cache(Generic[K]):
     """Keeps tensors in a file, which several caches may share: 54,000 triplets' features outgrow memory."""
 
     def __init__(self, file: IO[bytes], compute: Callable[[K], Tensor]) -> None:
-        self._file, self._compute = file, compute
+        self._file = file
+        self._compute = compute
         self._places: dict[K, tuple[int, torch.Size, torch.dtype]] = {}
 
     def __call__(self, key: K) -> Tensor:

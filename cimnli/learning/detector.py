@@ -104,13 +104,13 @@ def area(boxes: Tensor) -> Tensor:
     return (boxes[..., 2:] - boxes[..., :2]).clamp(min=0).prod(-1)
 
 
-def shared_area(a: Tensor, b: Tensor) -> Tensor:
+def intersection_area(a: Tensor, b: Tensor) -> Tensor:
     return (torch.minimum(a[..., 2:], b[..., 2:]) - torch.maximum(a[..., :2], b[..., :2])).clamp(min=0).prod(-1)
 
 
-def overlap(a: Tensor, b: Tensor) -> Tensor:
+def box_iou(a: Tensor, b: Tensor) -> Tensor:
     """IoU of boxes [..., 4] that broadcast together."""
-    shared = shared_area(a, b)
+    shared = intersection_area(a, b)
     return shared / (area(a) + area(b) - shared + 1e-6)
 
 
@@ -120,12 +120,12 @@ def _count_votes(votes: Tensor, boxes: Tensor, extras: Tensor) -> Detections:
     found = values[:0]
     # [V, V] would be large on noise; one leader at a time keeps memory linear.
     while len(votes) and votes.max() > _MIN_LEADER and len(found) < MAX_OBJECTS:
-        agreeing = overlap(values[votes.argmax(), :4], values[:, :4]) > _SAME_OBJECT
+        agreeing = box_iou(values[votes.argmax(), :4], values[:, :4]) > _SAME_OBJECT
         agreeing[votes.argmax()] = True
         weights = votes[agreeing] ** 4
         mean = weights @ values[agreeing] / weights.sum()
         needed = max(_MIN_SUPPORT, _MIN_FILL * float((mean[2:4] - mean[:2]).prod()) / STRIDE**2)
-        if votes[agreeing].sum() > needed and not (overlap(mean[:4], found[:, :4]) > _SAME_OBJECT).any():
+        if votes[agreeing].sum() > needed and not (box_iou(mean[:4], found[:, :4]) > _SAME_OBJECT).any():
             found = torch.cat([found, mean[None]])
         votes, values = votes[~agreeing], values[~agreeing]
     return Detections(torch.minimum(found[:, :4].clamp(min=0), found.new_tensor(IMAGE_SIZE * 2)), found[:, 4:])

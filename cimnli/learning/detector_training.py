@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from cimnli.learning.augmentation import LABELS, Picture, training_window
-from cimnli.learning.detector import STRIDE, Detector, overlap
+from cimnli.learning.detector import STRIDE, Detector, box_iou
 from cimnli.learning.loop import Stage, descend, fit
 
 _BATCH = 16
@@ -44,9 +44,10 @@ def cell_labels(masks: Tensor) -> tuple[Tensor, Tensor]:
 def detection_losses(logits: Tensor, boxes: Tensor, masks: Tensor) -> dict[str, Tensor]:
     labels, weights = cell_labels(masks)
     truth = _boxes_of(masks).gather(1, labels[..., None].expand(-1, -1, 4))  # [B, C, 4]
-    shown, total = weights > 0, weights.sum().clamp(min=1)
+    shown = weights > 0
+    total = weights.sum().clamp(min=1)
     boxes, truth, weight = boxes[shown], truth[shown], weights[shown]
-    iou = overlap(boxes, truth)
+    iou = box_iou(boxes, truth)
     edge_error = ((boxes - truth).abs() / (truth[:, 2:] - truth[:, :2]).repeat(1, 2).clamp(min=12)).mean(1)
     # A vote learns to be its box's IoU, so a cell that is unsure of its object stays quiet.
     wanted = torch.zeros_like(logits).masked_scatter(shown, iou.detach())

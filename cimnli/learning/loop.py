@@ -49,7 +49,8 @@ def fit(
     """Calls `step(progress)`, with `decay` under a warm-up and a cosine decay. Returns the steps and seconds spent."""
     steps, seconds = _restore(stage, network, optimizers) if stage.checkpoint.exists() else (0, 0.0)
     rates = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
-    next_save, shown = seconds + _CHECKPOINT_SECONDS, dict[str, float]()
+    next_save = seconds + _CHECKPOINT_SECONDS
+    shown = dict[str, float]()
 
     def progress() -> float:
         return max(steps / stage.steps, seconds / stage.seconds)

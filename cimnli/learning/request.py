@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.jobs.settings import T, read_settings, validated
 
@@ -44,7 +44,8 @@ class TrainingRequest:
         if not 1 <= train_size <= available:
             raise CimnliError(f"--train-size must be between 1 and {available}, the instructions in {split.folder}.")
         data = {"seed": split.manifest.seed, "split": "train", "fingerprint": split.fingerprint}
-        card = {"model": model, "data": data, "train_size": train_size, "seed": self.seed, "minutes": self.minutes}
+        card = {"model": model, "domain": split.domain.name, "data": data, "train_size": train_size}
+        card |= {"seed": self.seed, "minutes": self.minutes}
         return split, card | ({"trained_for_hard": True} if split.entry.hard else {})
 
 

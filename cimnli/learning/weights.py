@@ -9,11 +9,13 @@ import safetensors
 import safetensors.torch
 from torch import Tensor, nn
 
+from cimnli.datasets.domain import Domain, load_domain
 from cimnli.errors import CimnliError
+from cimnli.formats.migrations import migrate_card
 from cimnli.jobs.files import sha256, write
 from cimnli.jobs.settings import T, validated
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], card: Mapping[str, Any]) -> None:
@@ -34,7 +36,7 @@ def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         raise CimnliError(
             f"{path} has format version {card['format_version']}, newer than this cimnli. Upgrade cimnli."
         )
-    return tensors, card
+    return tensors, migrate_card(card)
 
 
 def weights_file(given: str | Path, model: str) -> Path:
@@ -65,6 +67,14 @@ def stored_config(path: Path, model: str, kind: type[T]) -> T:
     if card.get("model") != model or "config" not in card:
         raise other_weights(path, model)
     return validated(kind, card["config"], f"{path}: ")
+
+
+def stored_domain(path: Path, model: str) -> Domain:
+    """The domain that the file's networks were trained in."""
+    card = load_tensors(path)[1]
+    if card.get("model") != model:
+        raise other_weights(path, model)
+    return load_domain(card["domain"])
 
 
 def training_minutes(card: Mapping[str, Any]) -> float:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cimnli.errors import CimnliError
+from cimnli.formats.migrations import migrate_card
 from cimnli.jobs.files import claim, read_object, write
 from cimnli.learning.loop import Stage
 
@@ -30,7 +31,7 @@ def workspace(out: Path, recipe: Mapping[str, Any]) -> Iterator[None]:
 
 
 def read_recipe(out: Path) -> dict[str, Any]:
-    return read_object(out / _RECORD)
+    return migrate_card(read_object(out / _RECORD))
 
 
 def plan_stages(

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from cimnli.datasets.domain import Domain
 from cimnli.datasets.executor import Facts
-from cimnli.datasets.vocabulary import ATTRIBUTES, CONCEPTS, RELATIONS, SPANS
 from cimnli.neurosim.visual import OBJECT_DIM, SceneGraph
 
 CONCEPT_DIM = 64
@@ -13,12 +13,13 @@ _TEMPERATURE = 0.1  # the paper's t1. Its shift t2 cancels in a softmax, and is 
 
 
 class ConceptNetwork(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, domain: Domain) -> None:
         super().__init__()
-        self.attributes = nn.ModuleList(nn.Linear(OBJECT_DIM, CONCEPT_DIM) for _ in ATTRIBUTES)  # f_a
+        self.domain = domain
+        self.attributes = nn.ModuleList(nn.Linear(OBJECT_DIM, CONCEPT_DIM) for _ in domain.attributes)  # f_a
         self.relation = nn.Sequential(nn.Linear(OBJECT_DIM, 128), nn.GELU(), nn.Linear(128, CONCEPT_DIM))
-        self.concepts = nn.Parameter(torch.randn(len(CONCEPTS), CONCEPT_DIM))  # c_s
-        self.relations = nn.Parameter(torch.randn(len(RELATIONS), CONCEPT_DIM))  # c_r
+        self.concepts = nn.Parameter(torch.randn(len(domain.concepts), CONCEPT_DIM))  # c_s
+        self.relations = nn.Parameter(torch.randn(len(domain.relations), CONCEPT_DIM))  # c_r
 
     def concept_vectors(self) -> Tensor:
         return F.normalize(self.concepts, dim=1)
@@ -31,7 +32,7 @@ class ConceptNetwork(nn.Module):
         vectors = self.concept_vectors()
         cosines = (
             F.normalize(f(nodes), dim=-1) @ vectors[span].T
-            for f, span in zip(self.attributes, SPANS.values(), strict=True)
+            for f, span in zip(self.attributes, self.domain.spans.values(), strict=True)
         )
         return torch.cat([(cosine / _TEMPERATURE).log_softmax(-1) for cosine in cosines], -1)
 
@@ -40,22 +41,25 @@ class ConceptNetwork(nn.Module):
         return F.normalize(self.relation(edges), dim=-1) @ self.relation_vectors().T / _TEMPERATURE
 
     def quantise(self, nodes: Tensor) -> Tensor:
-        """[..., attributes]: the likeliest value of each, as an index into CONCEPTS."""
+        """[..., attributes]: the likeliest value of each, as an index into the domain's concepts."""
         scores = self.log_probabilities(nodes)
-        return torch.stack([span.start + scores[..., span].argmax(-1) for span in SPANS.values()], -1)
+        return torch.stack([span.start + scores[..., span].argmax(-1) for span in self.domain.spans.values()], -1)
 
     def facts(self, graph: SceneGraph) -> Facts:
         """One graph as the symbolic executor takes it."""
-        return facts_of(self.quantise(graph.nodes), self.relation_logits(graph.edges))
+        return facts_of(self.domain, self.quantise(graph.nodes), self.relation_logits(graph.edges))
 
 
-def facts_of(values: Tensor, relation_logits: Tensor) -> Facts:
-    """From indices into CONCEPTS [N, attributes], and logits [anchor, other, relation]."""
+def facts_of(domain: Domain, values: Tensor, relation_logits: Tensor) -> Facts:
+    """From indices into the domain's concepts [N, attributes], and logits [anchor, other, relation]."""
     holds = (relation_logits > 0).permute(2, 0, 1).tolist()
     return Facts(
-        [{name: CONCEPTS[index] for name, index in zip(ATTRIBUTES, row, strict=True)} for row in values.tolist()],
+        [
+            {name: domain.concepts[index] for name, index in zip(domain.attributes, row, strict=True)}
+            for row in values.tolist()
+        ],
         {
             relation: [[j for j, related in enumerate(row) if related and j != i] for i, row in enumerate(table)]
-            for relation, table in zip(RELATIONS, holds, strict=True)
+            for relation, table in zip(domain.relations, holds, strict=True)
         },
     )

@@ -34,9 +34,8 @@ class Steps(Table):
     ground: Count
     objects: Count
     floor: Count
-    # With defaults, since a stored card may lack them.
-    hard_relations: Count = 500
-    hard_parser: Count = 600
+    hard_relations: Count
+    hard_parser: Count
 
 
 class ChangeConfig(Table):

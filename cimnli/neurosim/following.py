@@ -3,9 +3,10 @@
 from PIL import Image
 from torch import Tensor
 
+from cimnli.datasets.domain import Domain
 from cimnli.datasets.executor import Facts, execute
-from cimnli.datasets.programs import Chain, Edit
-from cimnli.datasets.vocabulary import ALL_RELATIONS, ATTRIBUTE_OF, NOUN_ATTRIBUTE
+from cimnli.datasets.operations import Edit
+from cimnli.datasets.programs import Chain
 from cimnli.learning.framing import unframed_boxes
 from cimnli.models import Refusal, SeenObject, Trace
 from cimnli.neurosim.parser.network import InstructionParser
@@ -23,9 +24,11 @@ def understand(parser: InstructionParser, image: Image.Image, text: str, *, know
         raise Refusal(str(refusal), Trace(image, (), [], [])) from None
 
 
-def follow(edit: Edit, image: Image.Image, boxes: Tensor, facts: Facts) -> Trace:
+def follow(domain: Domain, edit: Edit, image: Image.Image, boxes: Tensor, facts: Facts) -> Trace:
     """The trace, with `image` still unedited. Refuses at the first description that doesn't select one object."""
-    chain, program, objects = edit.chain, edit.program(), seen_objects(boxes, facts, image.size)
+    chain = edit.chain
+    program = edit.program(domain)
+    objects = seen_objects(boxes, facts, image.size)
 
     def trace(nodes: int) -> Trace:
         steps = [output if isinstance(output, list) else [output] for output in execute(program[:nodes], facts)]
@@ -33,7 +36,7 @@ def follow(edit: Edit, image: Image.Image, boxes: Tensor, facts: Facts) -> Trace
 
     for hops, end in enumerate(k for k, node in enumerate(program) if node.function == "unique"):
         if (count := len(trace(end).steps[-1])) != 1:
-            part = _spelled(Chain(chain.descriptions[: hops + 1], chain.relations[:hops]))
+            part = _spelled(domain, Chain(chain.descriptions[: hops + 1], chain.relations[:hops]))
             raise Refusal(f'NeuroSIM sees {count or "no"} objects that fit "{part}". Describe exactly one.', trace(end))
     return trace(len(program))
 
@@ -44,10 +47,10 @@ def seen_objects(boxes: Tensor, facts: Facts, size: tuple[int, int]) -> list[See
     return [SeenObject(tuple(box), dict(thing)) for box, thing in zip(scaled, facts.attributes, strict=True)]
 
 
-def _spelled(chain: Chain) -> str:
+def _spelled(domain: Domain, chain: Chain) -> str:
     nouns = [
-        " ".join(["the", *d, *([] if d and ATTRIBUTE_OF[d[-1]] == NOUN_ATTRIBUTE else ["object"])])
+        " ".join(["the", *d, *([] if d and domain.attribute_of[d[-1]] == domain.noun_attribute else ["object"])])
         for d in chain.descriptions
     ]
-    links = ["", *(f" {ALL_RELATIONS[relation].words[0]} " for relation in chain.relations)]
+    links = ["", *(f" {domain.all_relations[relation].words[0]} " for relation in chain.relations)]
     return "".join(noun + link for noun, link in zip(nouns[::-1], links[::-1], strict=True))

@@ -1,18 +1,20 @@
 """Module 4, the manipulation networks: change, add and remove on a scene graph."""
 
+from collections.abc import Collection
+
 import torch
 from torch import Tensor, nn
 
-from cimnli.datasets.vocabulary import ATTRIBUTES
+from cimnli.datasets.domain import Domain
 from cimnli.neurosim.concepts import CONCEPT_DIM
 from cimnli.neurosim.visual import OBJECT_DIM, SceneGraph
 
 
 class ChangeNetwork(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, domain: Domain) -> None:
         super().__init__()
         self.layers = nn.ModuleDict(
-            {name: nn.Linear(OBJECT_DIM + CONCEPT_DIM, OBJECT_DIM) for name in ATTRIBUTES}
+            {name: nn.Linear(OBJECT_DIM + CONCEPT_DIM, OBJECT_DIM) for name in domain.attributes}
         )  # g_a
 
     def forward(self, attribute: str, nodes: Tensor, concepts: Tensor) -> Tensor:
@@ -21,9 +23,9 @@ class ChangeNetwork(nn.Module):
 
 
 class AddNetwork(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, domain: Domain) -> None:
         super().__init__()
-        self.node = nn.Linear((len(ATTRIBUTES) + 1) * CONCEPT_DIM + OBJECT_DIM, OBJECT_DIM)  # g_addObj
+        self.node = nn.Linear((len(domain.attributes) + 1) * CONCEPT_DIM + OBJECT_DIM, OBJECT_DIM)  # g_addObj
         self.edge = nn.Linear(2 * OBJECT_DIM, 2 * OBJECT_DIM)  # g_addEdge, for both directions
 
     def new_node(self, concepts: Tensor, reference: Tensor, relation: Tensor) -> Tensor:
@@ -42,6 +44,6 @@ class AddNetwork(nn.Module):
         return SceneGraph(nodes, torch.cat([torch.cat([graph.edges, towards[:-1, None]], 1), back[None]]))
 
 
-def remove(graph: SceneGraph, index: int) -> SceneGraph:
-    kept = [i for i in range(len(graph.nodes)) if i != index]
+def remove(graph: SceneGraph, indices: Collection[int]) -> SceneGraph:
+    kept = [i for i in range(len(graph.nodes)) if i not in indices]
     return SceneGraph(graph.nodes[kept], graph.edges[kept][:, kept])

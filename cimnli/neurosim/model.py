@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from cimnli.datasets.programs import Edit
+from cimnli.datasets.outcome import Outcome
 from cimnli.learning.backbones import to_image, to_tensor
 from cimnli.learning.detector import IMAGE_SIZE
 from cimnli.learning.device import choose_device
@@ -37,13 +37,13 @@ class NeuroSIM:
         return self.explain(image, text).image
 
     def explain(self, image: Image.Image, text: str) -> Trace:
-        edit, trace, graph = self._plan(image, text)
+        outcome, trace, graph = self._plan(image, text)
         drawn, boxes = self.networks.renderer(graph)
         trace = replace(trace, image=unframed_image(to_image(drawn), image.size))
-        if edit.operation == "remove":
+        if not (outcome.changed or outcome.placed):
             return trace
         planned = seen_objects(boxes, self.networks.concepts.facts(graph), image.size)
-        return replace(trace, edited=planned[-1 if edit.placement else trace.selected])
+        return replace(trace, edited=planned[-1 if outcome.placed else trace.selected])
 
     def embed_query(self, image: Image.Image, text: str) -> NDArray[np.float32]:
         return self._plan(image, text)[2].nodes.cpu().numpy()
@@ -57,11 +57,13 @@ class NeuroSIM:
             self._last = pixels, self.networks.perceive(pixels[0], self.features)
         return self._last[1]
 
-    def _plan(self, image: Image.Image, text: str) -> tuple[Edit, Trace, SceneGraph]:
+    def _plan(self, image: Image.Image, text: str) -> tuple[Outcome, Trace, SceneGraph]:
         edit = understand(self.networks.parser, image, text)
         boxes, graph = self.perceive(image)
-        trace = follow(edit, image, boxes, self.networks.concepts.facts(graph))
-        return edit, trace, self.networks.manipulate(graph, edit, trace.selected)
+        facts = self.networks.concepts.facts(graph)
+        trace = follow(self.networks.domain, edit, image, boxes, facts)
+        outcome = edit.outcome(trace.selected, facts)
+        return outcome, trace, self.networks.manipulate(graph, outcome)
 
 
 class NeuroSIME2E(NeuroSIM):

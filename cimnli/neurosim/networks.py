@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from cimnli.datasets.programs import Edit
-from cimnli.datasets.vocabulary import ATTRIBUTE_OF, CONCEPTS, RELATIONS
+from cimnli.datasets.domain import Domain
+from cimnli.datasets.outcome import Outcome
 from cimnli.learning.detector import Detector
 from cimnli.learning.request import published_config
-from cimnli.learning.weights import load_weights, stored_config
+from cimnli.learning.weights import load_weights, stored_config, stored_domain
 from cimnli.neurosim.concepts import ConceptNetwork
 from cimnli.neurosim.config import CONFIGS, Config, RendererConfig
 from cimnli.neurosim.manipulation import AddNetwork, ChangeNetwork, remove
@@ -24,15 +24,16 @@ SHIPPED = Path(__file__).parent
 
 
 class Networks(nn.Module):
-    def __init__(self, renderer: RendererConfig) -> None:
+    def __init__(self, domain: Domain, renderer: RendererConfig) -> None:
         super().__init__()
+        self.domain = domain
         self.detector = Detector()
         self.visual = VisualNetwork()
-        self.concepts = ConceptNetwork()
-        self.questions = QuestionParser()
-        self.parser = InstructionParser()
-        self.change = ChangeNetwork()
-        self.add = AddNetwork()
+        self.concepts = ConceptNetwork(domain)
+        self.questions = QuestionParser(domain)
+        self.parser = InstructionParser(domain)
+        self.change = ChangeNetwork(domain)
+        self.add = AddNetwork(domain)
         self.renderer = Renderer(renderer)
 
     def perceive(self, frame: Tensor, features: CropFeatures) -> tuple[Tensor, SceneGraph]:
@@ -41,21 +42,27 @@ class Networks(nn.Module):
         seen = features(features.crops(frame, boxes)) if len(boxes) else boxes.new_zeros(0, FEATURE_DIM)
         return boxes, self.visual(seen, boxes)
 
-    def manipulate(self, graph: SceneGraph, edit: Edit, selected: int) -> SceneGraph:
-        if edit.operation == "remove":
-            return remove(graph, selected)
-        concepts = self.concepts.concept_vectors()[[CONCEPTS.index(value) for value in edit.values]]
-        if edit.placement:
-            relation = self.concepts.relation_vectors()[list(RELATIONS).index(edit.placement)]
-            return self.add(graph, concepts, selected, relation)
-        changed = self.change(ATTRIBUTE_OF[edit.values[0]], graph.nodes[selected], concepts[0])
-        return self.visual.connect(torch.cat([graph.nodes[:selected], changed[None], graph.nodes[selected + 1 :]]))
+    def manipulate(self, graph: SceneGraph, outcome: Outcome) -> SceneGraph:
+        """New objects come last. The add network takes one relation, so it follows each one's first."""
+        vectors = dict(zip(self.domain.concepts, self.concepts.concept_vectors(), strict=True))
+        relations = dict(zip(self.domain.relations, self.concepts.relation_vectors(), strict=True))
+        if outcome.changed:
+            nodes = list(graph.nodes)
+            for index, values in outcome.changed.items():
+                for attribute, value in values.items():
+                    nodes[index] = self.change(attribute, nodes[index], vectors[value])
+            graph = self.visual.connect(torch.stack(nodes))
+        for placed in outcome.placed:
+            relation, anchor = placed.constraints[0]
+            concepts = torch.stack([vectors[value] for value in placed.attributes.values()])
+            graph = self.add(graph, concepts, anchor, relations[relation])
+        return remove(graph, outcome.vacated) if outcome.vacated else graph
 
 
 def load_networks(path: Path, model: str) -> tuple[Networks, dict[str, Any]]:
     """At the sizes that the file's card states, with that card."""
     config = stored_config(path, model, Config)
-    networks = Networks(config.renderer).eval()
+    networks = Networks(stored_domain(path, model), config.renderer).eval()
     card = load_weights(path, networks, model)
     unablated = config.model_dump(mode="json") | {"ablation": "none"}
     as_published = unablated == published_config(CONFIGS) and card["minutes"] is None

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from cimnli.datasets.domain import Domain
 from cimnli.datasets.programs import Chain
-from cimnli.datasets.vocabulary import ALL_RELATIONS, CONCEPTS
 from cimnli.neurosim.parser.candidates import QUESTION_FUNCTIONS
 
 _DESCRIPTIONS = 4  # the most that a question's chain has
@@ -19,23 +19,28 @@ class Questions(NamedTuple):
     """Q questions as tensors."""
 
     filters: Tensor  # [Q, D, concepts]: 1 where description d names the concept
-    relations: Tensor  # [Q, D - 1]: indices into ALL_RELATIONS
+    relations: Tensor  # [Q, D - 1]: indices into the domain's `all_relations`
     hops: Tensor  # [Q]
     functions: Tensor  # [Q]: indices into QUESTION_FUNCTIONS
     answers: Tensor  # [Q]: a concept's index, 1 for yes, or a count
 
     @classmethod
-    def of(cls, readings: Sequence[tuple[Chain, str]]) -> "Questions":
+    def of(cls, domain: Domain, readings: Sequence[tuple[Chain, str]]) -> "Questions":
         """From each one's chain and answer. Only one function can give an answer of that kind."""
         filters, rows = [], []
         for chain, said in readings:
             descriptions = (*chain.descriptions, *[()] * (_DESCRIPTIONS - len(chain.descriptions)))
-            filters.append([[concept in description for concept in CONCEPTS] for description in descriptions])
-            function = "query" if said in CONCEPTS else "count" if said.isdigit() else "exist"
-            answer = (
-                CONCEPTS.index(said) if function == "query" else said == "yes" if function == "exist" else int(said)
-            )
-            relations = [list(ALL_RELATIONS).index(relation) for relation in chain.relations]
+            filters.append([[concept in description for concept in domain.concepts] for description in descriptions])
+            if said in domain.concepts:
+                function = "query"
+                answer = domain.concepts.index(said)
+            elif said.isdigit():
+                function = "count"
+                answer = int(said)
+            else:
+                function = "exist"
+                answer = int(said == "yes")
+            relations = [list(domain.all_relations).index(relation) for relation in chain.relations]
             padding = [0] * (_DESCRIPTIONS - 1 - len(relations))
             rows.append([len(relations), QUESTION_FUNCTIONS.index(function), answer, *relations, *padding])
         table = torch.tensor(rows)
@@ -63,7 +68,7 @@ def answer_probabilities(questions: Questions, log_concepts: Tensor, related: Te
         sizes = sizes * (1 - p) + sizes.roll(1, 1) * p
     exists = torch.stack([sizes[:, 0], sizes[:, 1:].sum(1)], 1)
     values = torch.einsum("qn,qnc->qc", _unique(chosen), log_concepts.exp())
-    width = max(len(CONCEPTS), objects + 1)
+    width = max(log_concepts.shape[2], objects + 1)
     by_function = torch.stack([F.pad(p, (0, width - p.shape[1])) for p in (values, exists, sizes)])
     return by_function[questions.functions, torch.arange(count)]
 

@@ -7,16 +7,13 @@ from typing import Any
 import pandas as pd
 
 from cimnli.leaderboards.entries import CONTROL
-from cimnli.leaderboards.layouts import IN_BOTH_WORDINGS
 from cimnli.leaderboards.results import PAPER
+from cimnli.models.registry import LISTED, ModelEntry, entry_of
 from cimnli.neurosim.config import ABLATIONS
 
 _VERDICTS, _RECALL = ("success", "edit_made", "rest_kept", "rsim"), ("r1", "r3")
 _RETRIEVAL = ("retrieval_r1", "retrieval_r3")
-_RETRIEVERS = ("tirg", "concat", "image-only", "text-only")
-_NEUROSIMS = ("neurosim", "neurosim-e2e", "neurosim-plus")
-NEED_A_GPU = ("ip2p", "ip2p-ns")
-MODELS = (*_NEUROSIMS, "timgan", "timgan-ns", "geneva", *_RETRIEVERS, *NEED_A_GPU, "copy", "oracle", "ablations")
+MODELS = (*(model.name for model in LISTED), "ablations")
 _SEEDS = (0, 1, 2)
 _LOW_DATA = 5400
 
@@ -54,9 +51,10 @@ class Contestant:
 
 def roster(models: Sequence[str], *, trains: bool, papers_sizes: bool) -> Iterator[Contestant]:
     def training(model: str, size: int | None) -> Training | None:
-        if not trains or size == 0 or model in ("copy", "oracle"):
+        entry = entry_of(model)
+        if not trains or size == 0 or entry.reference:
             return None
-        start = training("neurosim", size) if model in _NEUROSIMS[1:] else None
+        start = training(entry.starts_from, size) if entry.starts_from else None
         return Training(f"{model}-{size}" if size else model, model, size, start)
 
     for model in models:
@@ -68,27 +66,27 @@ def roster(models: Sequence[str], *, trains: bool, papers_sizes: bool) -> Iterat
                     again = Training(name, "neurosim", size, training("neurosim", size), ablation, seed)
                     yield Contestant(name, "neurosim", again, scored={("test", "original"): _RECALL})
             continue
-        for size in _sizes(model) if papers_sizes else [None]:
-            rewriter = training("neurosim", size) if model.endswith("-ns") else None
+        entry = entry_of(model)
+        for size in _sizes(model) if papers_sizes and not entry.reference else [None]:
+            weights = training(entry.rewrites_for or model, size)
+            rewriter = training("neurosim", size) if entry.rewrites_for else None
             label = "" if size is None else f"-{size}"
-            yield Contestant(model, model, training(model.removesuffix("-ns"), size), rewriter, label, _scored(model))
+            yield Contestant(model, model, weights, rewriter, label, _scored(entry))
 
 
 def _sizes(model: str) -> list[Any]:
     """Every training size at which the paper reports it."""
-    if model in ("copy", "oracle"):
-        return [None]
     figures = pd.read_csv(PAPER)
     return sorted({int(size) for size in figures.loc[figures["model"] == model, "train_size"].dropna()}) or [_LOW_DATA]
 
 
-def _scored(model: str) -> dict[tuple[str, str], tuple[str, ...]]:
+def _scored(model: ModelEntry) -> dict[tuple[str, str], tuple[str, ...]]:
     """Only what the tables and the docs show."""
-    if model in _RETRIEVERS:
+    if not model.edits:
         return {(split, "original"): _RETRIEVAL for split in ("test", "large", "hard")}
     scored = {
-        ("test", "original"): (*_VERDICTS, *_RECALL, "fid", *(_RETRIEVAL if model in _NEUROSIMS else ())),
+        ("test", "original"): (*_VERDICTS, *_RECALL, "fid", *(_RETRIEVAL if model.retrieves else ())),
         ("large", "original"): (*_VERDICTS, *_RECALL),
         ("hard", "original"): _VERDICTS,
     }
-    return scored | ({("test", "direct"): _VERDICTS} if model in IN_BOTH_WORDINGS else {})
+    return scored | ({("test", "direct"): _VERDICTS} if model.in_both_wordings else {})

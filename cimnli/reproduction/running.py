@@ -15,8 +15,9 @@ from cimnli.leaderboards.absences import NOT_RUN, Absence, Reasons, write_reason
 from cimnli.leaderboards.other_tables import STATISTICS
 from cimnli.leaderboards.tables import tables
 from cimnli.learning.device import choose_device
+from cimnli.models.registry import LISTED
 from cimnli.neurosim.config import ABLATIONS
-from cimnli.reproduction.roster import MODELS, NEED_A_GPU, roster
+from cimnli.reproduction.roster import MODELS, roster
 from cimnli.reproduction.steps import Setting, Step, plan
 
 _RECORD = "reproduction.json"
@@ -38,9 +39,11 @@ def reproduce(
     dry_run: bool = False,
 ) -> Path:
     """Does whatever is still missing in `out`, and returns the folder of tables. See docs/reproducing.md."""
-    request, paper = build_request(preset), str(preset).lower() == "paper"
+    request = build_request(preset)
+    paper = str(preset).lower() == "paper"
     out = Path("reproduction", Path(preset).stem.lower()) if out is None else Path(out)
-    left_out = {} if paper else dict.fromkeys(NEED_A_GPU, "it needs a GPU and its published weights")
+    need_a_gpu = [model.name for model in LISTED if model.needs_gpu]
+    left_out = {} if paper else dict.fromkeys(need_a_gpu, "it needs a GPU and its published weights")
     left_out |= {} if "train" in request.splits else {"ablations": "the preset has no train split"}
     names = (
         [model for model in MODELS if model not in left_out]
@@ -89,7 +92,8 @@ def _described(steps: Sequence[Step]) -> str:
     def time(minutes: float) -> str:
         return f"{minutes / 60:.1f} h" if minutes >= 90 else f"{minutes:.0f} min" if minutes >= 1 else "< 1 min"
 
-    width, todo = max(len(step.name) for step in steps), [step for step in steps if not step.done]
+    width = max(len(step.name) for step in steps)
+    todo = [step for step in steps if not step.done]
     states = ("done" if step.done else "on a GPU" if step.minutes is None else time(step.minutes) for step in steps)
     lines = [f"  {step.name:<{width}}  {state}" for step, state in zip(steps, states, strict=True)]
     total = f"{len(todo)} of {len(steps)} steps to take, then the tables: about "

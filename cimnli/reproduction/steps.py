@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from cimnli import api
-from cimnli.datasets.manifest import MANIFEST, Contents, read_manifest
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.manifest import MANIFEST, Contents, read_manifest
+from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval import runs, scoring
 from cimnli.eval.confirming import Confirmer
 from cimnli.eval.examples import Selection
-from cimnli.eval.loading import ModelSpec
 from cimnli.eval.runners import open_runner
 from cimnli.eval.settings import Settings
 from cimnli.generation.pipeline import generate_dataset
@@ -23,15 +22,15 @@ from cimnli.jobs.files import sha256
 from cimnli.leaderboards.entries import PARTS
 from cimnli.learning.weights import weights_file
 from cimnli.learning.workspace import read_recipe
+from cimnli.models.loading import ModelSpec
+from cimnli.models.registry import entry_of
 from cimnli.neurosim.networks import NAME, SHIPPED
-from cimnli.reproduction.roster import NEED_A_GPU, Contestant, Training
+from cimnli.reproduction.roster import Contestant, Training
 
 # For the estimates: about what two CPU cores take.
 _SECONDS_AN_IMAGE = 0.45
 _SECONDS_AN_EXAMPLE = {"predict": 0.05, "success": 0.05, "r1": 0.03, "fid": 0.1, "retrieval_r1": 0.03}
-_TRAINING_MINUTES = {"neurosim": 37, "neurosim-plus": 20, "neurosim-e2e": 9, "timgan": 48, "geneva": 50}
-_RETRIEVER_MINUTES, _ABLATION_MINUTES = 6, 2.5
-_WEAK = ("neurosim", "neurosim-plus")
+_ABLATION_MINUTES = 2.5
 
 
 @dataclass(frozen=True)
@@ -72,8 +71,8 @@ def plan(setting: Setting, contestants: Sequence[Contestant]) -> list[Step]:
     trainings = [training for contestant in contestants for training in contestant.trainings()]
     splits = {split: True for contestant in contestants for split, _ in contestant.scored}  # whether with targets
     if trainings:
-        splits["train"] = any(training.model not in _WEAK for training in trainings)
-        splits |= {"val": False} if any(training.model == "neurosim" for training in trainings) else {}
+        splits["train"] = any(not entry_of(training.model).weakly_supervised for training in trainings)
+        splits |= {"val": False} if any(entry_of(training.model).validates for training in trainings) else {}
     steps = [
         _rendering(setting, split, targets) for split, targets in splits.items() if split in setting.request.splits
     ]
@@ -85,7 +84,8 @@ def plan(setting: Setting, contestants: Sequence[Contestant]) -> list[Step]:
 
 
 def _rendering(setting: Setting, split: str, targets: bool) -> Step:
-    scenes, contents = setting.request.splits[split].scenes, setting.contents(split)
+    scenes = setting.request.splits[split].scenes
+    contents = setting.contents(split)
     had = (contents.counts.rendered_sources, contents.counts.rendered_targets) if contents else (0, 0)
     missing = max(0, scenes - had[0]) + max(0, scenes * TARGETS_PER_SCENE * targets - had[1])
     device = "cuda" if (setting.device or "").lower().startswith("cuda") else "cpu"
@@ -101,16 +101,16 @@ def _training(setting: Setting, training: Training, row: str) -> Step:
     given["options"] = {"ablation": training.ablation} if training.ablation else {}
     run = partial(api.train, training.model, setting.data, folder, weights=start, device=setting.device, **given)
     done = _trained(setting, training, start)
-    usual = _ABLATION_MINUTES if training.ablation else _TRAINING_MINUTES.get(training.model, _RETRIEVER_MINUTES)
-    needs_gpu = training.model in NEED_A_GPU or setting.config == "paper"
-    minutes = setting.minutes if needs_gpu else min(usual, setting.minutes or usual)
+    usual = _ABLATION_MINUTES if training.ablation else entry_of(training.model).training_minutes
+    minutes = setting.minutes if usual is None or setting.config == "paper" else min(usual, setting.minutes or usual)
     needs = frozenset(f"train {earlier.name}" for earlier in training.chain()[:-1])
     return Step(f"train {training.name}", minutes, done, run, needs, row)
 
 
 def _trained(setting: Setting, training: Training, start: Path | None) -> bool:
     """With other options, data or starting weights it is not. Its trainer then refuses the folder, and says why."""
-    folder, contents = setting.folder(training), setting.contents("train")
+    folder = setting.folder(training)
+    contents = setting.contents("train")
     if not (contents and any((folder / f"{training.model}{suffix}").exists() for suffix in (".safetensors", ""))):
         return False
     recipe = read_recipe(folder)
@@ -140,7 +140,7 @@ def _evaluations(setting: Setting, contestant: Contestant) -> Iterator[Step]:
         seconds = sum(
             _SECONDS_AN_EXAMPLE.get(part, 0) for part in ("predict" if {"success", "r1"} & {*metrics} else "", *metrics)
         )
-        minutes = None if contestant.model in NEED_A_GPU else (5 + seconds * (limit or examples)) / 60
+        minutes = None if entry_of(contestant.model).needs_gpu else (5 + seconds * (limit or examples)) / 60
         spec = ModelSpec.parse(contestant.model, weights, setting.device, options)
         yield Step(
             f"evaluate {folder.name}",

@@ -11,7 +11,7 @@ from PIL import Image
 from cimnli.baselines.editors.pipelines import Loading, fetch, load_pipeline, read_index
 from cimnli.baselines.editors.recipes import recipe_for
 from cimnli.baselines.seeded import SeededEditor
-from cimnli.datasets.padding import padded
+from cimnli.datasets.storage.padding import padded
 from cimnli.errors import CimnliError, unknown_name
 from cimnli.jobs.settings import validated
 from cimnli.learning.device import choose_device

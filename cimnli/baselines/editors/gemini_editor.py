@@ -16,7 +16,7 @@ from cimnli.baselines.editors.hosted import (
     retry_after,
     upload_of,
 )
-from cimnli.datasets.padding import megapixel_size, nearest_shape
+from cimnli.datasets.storage.padding import megapixel_size, nearest_shape
 from cimnli.errors import CimnliError, first_problem, unknown_name
 from cimnli.models import Reply
 

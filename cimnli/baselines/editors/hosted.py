@@ -16,9 +16,9 @@ from urllib.parse import urlsplit
 
 from PIL.Image import Image, frombytes
 
-from cimnli.datasets.images import png
-from cimnli.datasets.padding import padded
 from cimnli.datasets.scenes import Size
+from cimnli.datasets.storage.images import png
+from cimnli.datasets.storage.padding import padded
 from cimnli.errors import CimnliError
 from cimnli.models import FatalError, Refusal, Reply
 

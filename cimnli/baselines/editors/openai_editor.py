@@ -17,7 +17,7 @@ from cimnli.baselines.editors.hosted import (
     retry_after,
     upload_of,
 )
-from cimnli.datasets.padding import nearest_shape, parse_size
+from cimnli.datasets.storage.padding import nearest_shape, parse_size
 from cimnli.errors import CimnliError, unknown_name
 from cimnli.models import Reply
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from cimnli.datasets.padding import megapixel_size, nearest_shape
 from cimnli.datasets.scenes import Size
+from cimnli.datasets.storage.padding import megapixel_size, nearest_shape
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,6 @@ from typing import Annotated
 from pydantic import Field, StrictBool, StrictInt, field_validator
 
 from cimnli.baselines.bert import BertConfig
-from cimnli.datasets.vocabulary import ATTRIBUTES
-from cimnli.errors import unknown_name
 from cimnli.jobs.settings import Table
 from cimnli.learning.hyperparameters import Count, Rate, Weight, Width, bounded_steps
 
@@ -45,18 +43,15 @@ class Config(Table):
     penalty_share: Rate
     momenta: tuple[Annotated[float, Field(ge=0, lt=1)], Annotated[float, Field(ge=0, lt=1)]]
     decay: StrictBool
-    classes: Annotated[tuple[str, ...], Field(min_length=1, max_length=len(ATTRIBUTES))]
+    classes: Annotated[tuple[str, ...], Field(min_length=1)]  # the attributes whose values make up a class
     bert: BertConfig
     widths: Widths
     rates: Rates
 
     @field_validator("classes")
     @classmethod
-    def _known_attributes(cls, given: tuple[str, ...]) -> tuple[str, ...]:
-        for name in given:
-            if name.lower() not in ATTRIBUTES:
-                raise unknown_name("attribute", name, ATTRIBUTES)
-        return tuple(name.lower() for name in given)
+    def _any_case(cls, attributes: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name.lower() for name in attributes))
 
     def budgets(self, triplets: int) -> dict[str, tuple[int, float]]:
         return {"gan": (bounded_steps(self.steps, self.epochs, triplets, self.batch), 1)}

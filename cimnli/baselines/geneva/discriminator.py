@@ -35,12 +35,11 @@ class Discriminator(nn.Module):
             DownBlock(inputs, outputs, first=k == 0, last=k == len(channels) - 1)
             for k, (inputs, outputs) in enumerate(pairwise((3, *channels)))
         ]
-        self.encoder, self.trunk = (
-            nn.Sequential(*blocks[:_SUBTRACTED_AFTER]),
-            nn.Sequential(*blocks[_SUBTRACTED_AFTER:]),
-        )
+        self.encoder = nn.Sequential(*blocks[:_SUBTRACTED_AFTER])
+        self.trunk = nn.Sequential(*blocks[_SUBTRACTED_AFTER:])
         last = channels[-1]
-        self.realism, self.classes = spectral_norm(nn.Linear(last, 1)), nn.Linear(last, classes)
+        self.realism = spectral_norm(nn.Linear(last, 1))
+        self.classes = nn.Linear(last, classes)
         self.projection = nn.Sequential(nn.Linear(widths.condition, last), nn.ReLU(), nn.Linear(last, last))
 
     def change(self, edit: Tensor, source_features: Tensor) -> Tensor:

@@ -14,7 +14,8 @@ _JOIN = 2  # the block whose input has the source's features
 class ConditionalNorm(nn.Module):
     def __init__(self, channels: int, condition: int) -> None:
         super().__init__()
-        self.norm, self.styles = nn.BatchNorm2d(channels, affine=False), nn.Linear(condition, 2 * channels)
+        self.norm = nn.BatchNorm2d(channels, affine=False)
+        self.styles = nn.Linear(condition, 2 * channels)
         nn.init.zeros_(self.styles.weight)
 
     def forward(self, features: Tensor, condition: Tensor) -> Tensor:
@@ -25,9 +26,12 @@ class ConditionalNorm(nn.Module):
 class UpBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, condition: int) -> None:
         super().__init__()
-        self.first_norm, self.first = ConditionalNorm(inputs, condition), nn.Conv2d(inputs, outputs, 3, 1, 1)
-        self.second_norm, self.second = ConditionalNorm(outputs, condition), nn.Conv2d(outputs, outputs, 3, 1, 1)
-        self.skip, self.double_size = nn.Conv2d(inputs, outputs, 1), nn.Upsample(scale_factor=2)
+        self.first_norm = ConditionalNorm(inputs, condition)
+        self.first = nn.Conv2d(inputs, outputs, 3, 1, 1)
+        self.second_norm = ConditionalNorm(outputs, condition)
+        self.second = nn.Conv2d(outputs, outputs, 3, 1, 1)
+        self.skip = nn.Conv2d(inputs, outputs, 1)
+        self.double_size = nn.Upsample(scale_factor=2)
 
     def forward(self, features: Tensor, condition: Tensor) -> Tensor:
         hidden = self.first(self.double_size(self.first_norm(features, condition)))
@@ -59,7 +63,8 @@ class Generator(nn.Module):
     def forward(self, source: Tensor, condition: Tensor, generator: torch.Generator | None) -> tuple[Tensor, Tensor]:
         """From the source's features and h: pixels [B, 3, H, W] in [-1, 1], and the KL loss of h's Gaussian."""
         noise = torch.randn(len(source), sum(self._parts), generator=generator).to(source)
-        (free, spread), (mean, log_variance) = noise.split(self._parts, 1), self.gaussian(condition).chunk(2, 1)
+        free, spread = noise.split(self._parts, 1)
+        mean, log_variance = self.gaussian(condition).chunk(2, 1)
         sample = mean + spread * (log_variance / 2).exp()
         features = self.start(torch.cat([free, sample], 1)).view(-1, *self._start).permute(0, 3, 1, 2)
         for k, block in enumerate(self.blocks):

@@ -16,7 +16,8 @@ from cimnli.learning.weights import load_weights, stored_config, weights_file
 
 class Geneva(SeededEditor):
     def __init__(self, weights: str | Path | None = None, device: str | None = None) -> None:
-        path, self.device = weights_file(weights or Path(__file__).parent, NAME), choose_device(device)
+        path = weights_file(weights or Path(__file__).parent, NAME)
+        self.device = choose_device(device)
         self.config = stored_config(path, NAME, Config)
         self.bert = Bert(self.config.bert).to(self.device)
         self.networks = Networks(self.config, self.bert.width).requires_grad_(False).eval().to(self.device)

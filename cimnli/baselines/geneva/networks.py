@@ -12,7 +12,8 @@ class Networks(nn.Module):
     def __init__(self, config: Config, token_width: int) -> None:
         super().__init__()
         self.text = TextEncoder(token_width, config.widths)
-        self.image, self.generator = ImageEncoder(config.widths.image), Generator(config)
+        self.image = ImageEncoder(config.widths.image)
+        self.generator = Generator(config)
 
     def forward(self, source: Tensor, condition: Tensor, noise: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
         """Pixels are in [-1, 1]. Also returns the KL loss."""

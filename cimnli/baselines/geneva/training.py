@@ -10,14 +10,14 @@ from torch import Tensor, nn
 from torch.optim import Adam
 
 from cimnli.baselines.bert import Bert
-from cimnli.baselines.course import begin
 from cimnli.baselines.geneva.config import CONFIGS, NAME, Config
 from cimnli.baselines.geneva.discriminator import Discriminator
 from cimnli.baselines.geneva.networks import Networks
+from cimnli.baselines.training_run import begin
 from cimnli.baselines.triplets import both_images
 from cimnli.datasets.scenes import Scene
-from cimnli.datasets.split import Split
-from cimnli.datasets.vocabulary import ATTRIBUTES
+from cimnli.datasets.storage.split import Split
+from cimnli.errors import chosen_names
 from cimnli.learning.loop import descend, fit
 from cimnli.learning.request import TrainingRequest
 
@@ -27,10 +27,14 @@ _MAX_NORM = 50
 
 def train(request: TrainingRequest) -> Path:
     config = request.configured(Config, CONFIGS)
+    chosen_names("attribute", config.classes, list(Split(request.data, "train").domain.attributes))
     bert = Bert(config.bert)
-    with begin(NAME, request, config, CONFIGS) as course:
-        triplets, device, bert = course.triplets, course.device, bert.to(course.device)
-        read, classes = bert.cached(triplets.scratch), classes_present(triplets.split, config.classes)
+    with begin(NAME, request, config, CONFIGS) as run:
+        triplets = run.triplets
+        device = run.device
+        bert = bert.to(run.device)
+        read = bert.cached(triplets.scratch)
+        classes = classes_present(triplets.split, config.classes)
         networks = Networks(config, bert.width).to(device)
         discriminator = Discriminator(config.widths, len(next(iter(classes.values())))).to(device)
         of_generator, of_discriminator = _optimizers(config, networks, discriminator)
@@ -46,7 +50,8 @@ def train(request: TrainingRequest) -> Path:
             with torch.no_grad():
                 seen = discriminator.encoder(source)
             change = discriminator.change(fake, seen)
-            pixel, fooled = F.l1_loss(fake, real), -discriminator(change, condition.detach()).mean()
+            pixel = F.l1_loss(fake, real)
+            fooled = -discriminator(change, condition.detach()).mean()
             named = F.binary_cross_entropy_with_logits(discriminator.classes(change), after)
             descend(of_generator, fooled + _AUXILIARY * named + divergence + config.pixel * pixel, _MAX_NORM)
 
@@ -58,13 +63,13 @@ def train(request: TrainingRequest) -> Path:
 
         trained = nn.ModuleList([networks, discriminator])
         optimizers = [of_generator, of_discriminator]
-        course.spent["gan"] = fit(course.stages["gan"], trained, optimizers, step, decay=config.decay)
-        return course.finish(networks)
+        run.spent["gan"] = fit(run.stages["gan"], trained, optimizers, step, decay=config.decay)
+        return run.finish(networks)
 
 
 def classes_present(split: Split, attributes: Sequence[str]) -> Mapping[str, Tensor]:
     """For each scene [classes]: whether it has an object with that combination of values."""
-    classes = list(product(*(ATTRIBUTES[name].values for name in attributes)))
+    classes = list(product(*(split.domain.attributes[name].values for name in attributes)))
 
     def present(scene: Scene) -> Tensor:
         held = {tuple(thing.attributes[name] for name in attributes) for thing in scene.objects}

@@ -10,6 +10,7 @@ from cimnli.baselines.editors.diffusers_editor import DiffusersEditor
 from cimnli.baselines.ip2p.config import NAME
 from cimnli.datasets.scenes import Size
 from cimnli.errors import CimnliError
+from cimnli.formats.migrations import migrate_card
 from cimnli.jobs.files import read_object, sha256
 from cimnli.learning.downloads import DownloadError
 from cimnli.learning.weights import training_minutes
@@ -43,7 +44,7 @@ class InstructPix2Pix(DiffusersEditor):
         if (unet := folder / "unet" / f"diffusion_pytorch_model{variant}.safetensors").is_file():
             self.card["weights_sha256"] = sha256(unet)
         if (folder / CARD).is_file():
-            trained = read_object(folder / CARD)
+            trained = migrate_card(read_object(folder / CARD))
             self.card |= trained | {"training_minutes": training_minutes(trained)}
             self.size = tuple(trained["config"]["size"])
 

@@ -10,9 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from cimnli.baselines.course import begin
 from cimnli.baselines.ip2p.config import CONFIGS, NAME, Config
 from cimnli.baselines.ip2p.model import CARD, InstructPix2Pix
+from cimnli.baselines.training_run import begin
 from cimnli.baselines.triplets import both_images
 from cimnli.jobs.files import write
 from cimnli.learning.loop import fit
@@ -26,8 +26,9 @@ def train(request: TrainingRequest) -> Path:
     """Returns the folder of a whole pipeline, which diffusers loads as it is."""
     config = request.configured(Config, CONFIGS)
     base = InstructPix2Pix(request.weights, request.device)
-    pipeline, origin = base.pipeline, {key: value for key, value in base.card.items() if key != "diffusers"}
-    with begin(NAME, request, config, CONFIGS, origin) as course:
+    pipeline = base.pipeline
+    origin = {key: value for key, value in base.card.items() if key != "diffusers"}
+    with begin(NAME, request, config, CONFIGS, origin) as run:
         if (folder := request.out / NAME).exists():  # it appears only whole, so this run has ended
             return folder
         optimizer = torch.optim.AdamW(pipeline.unet.parameters(), config.rate, weight_decay=0.01)
@@ -36,8 +37,8 @@ def train(request: TrainingRequest) -> Path:
             optimizer.zero_grad()
             losses = []
             for _ in range(config.accumulation):
-                batch = course.triplets.sample(config.batch)
-                source, target = course.triplets.pixels(both_images(batch)).chunk(2)
+                batch = run.triplets.sample(config.batch)
+                source, target = run.triplets.pixels(both_images(batch)).chunk(2)
                 loss = denoising_loss(pipeline, source, [i.text for i in batch], target, config.dropout)
                 (loss / config.accumulation).backward()
                 losses.append(loss.detach())
@@ -45,8 +46,8 @@ def train(request: TrainingRequest) -> Path:
             optimizer.step()
             return {"noise": torch.stack(losses).mean()}
 
-        course.spent["unet"] = fit(course.stages["unet"], pipeline.unet, [optimizer], step, decay=False)
-        card = course.card() | {"format_version": FORMAT_VERSION}
+        run.spent["unet"] = fit(run.stages["unet"], pipeline.unet, [optimizer], step, decay=False)
+        card = run.card() | {"format_version": FORMAT_VERSION}
         card["train_size"] = max(card["train_size"], origin.get("train_size", 0))
         card["reduced"] |= pipeline.unet.num_parameters() != _PUBLISHED_PARAMETERS
         partial = request.out / f".{NAME}.partial"
@@ -60,7 +61,9 @@ def denoising_loss(pipeline: Any, source: Tensor, texts: Sequence[str], target: 
     """From pixels [B, 3, H, W] in [0, 1]."""
     from diffusers import DDPMScheduler
 
-    scheduler, vae, tokenizer = DDPMScheduler.from_config(pipeline.scheduler.config), pipeline.vae, pipeline.tokenizer
+    scheduler = DDPMScheduler.from_config(pipeline.scheduler.config)
+    vae = pipeline.vae
+    tokenizer = pipeline.tokenizer
     chance = torch.rand(len(texts))  # below 2p the text is dropped, and from p to 3p the source
     prompts = ["" if u < 2 * dropout else text for text, u in zip(texts, chance, strict=True)]
     sighted = ((chance < dropout) | (chance >= 3 * dropout)).to(source)[:, None, None, None]

@@ -17,7 +17,8 @@ class _Retriever:
     name: str
 
     def __init__(self, weights: str | Path | None = None, device: str | None = None) -> None:
-        path, self.device = weights_file(weights or Path(__file__).parent, self.name), choose_device(device)
+        path = weights_file(weights or Path(__file__).parent, self.name)
+        self.device = choose_device(device)
         self.config = stored_config(path, self.name, Config)
         self.backbone = Backbone(self.config.stages).to(self.device)
         self.networks = Networks(self.name, self.config, self.backbone, load_tensors(path)[1]["vocabulary"])

@@ -13,7 +13,8 @@ from cimnli.baselines.retrieval.encoders import Backbone, ImageHead, TextEncoder
 class ConcatComposition(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
-        width, both = config.width, 2 * config.width
+        width = config.width
+        both = 2 * config.width
         self.layers = nn.Sequential(nn.BatchNorm1d(both), nn.ReLU(), nn.Linear(both, both), nn.BatchNorm1d(both))
         self.layers.extend([nn.ReLU(), nn.Dropout(config.dropout), nn.Linear(both, width)])
 
@@ -26,7 +27,8 @@ class TirgComposition(nn.Module):
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        width, both = config.width, 2 * config.width
+        width = config.width
+        both = 2 * config.width
         self.shares = nn.Parameter(torch.tensor([1.0, 10.0]))
         self.gate = nn.Sequential(nn.BatchNorm1d(both), nn.ReLU(), nn.Linear(both, width), nn.Sigmoid())
         self.residual = nn.Sequential(
@@ -49,7 +51,8 @@ class Networks(nn.Module):
     def __init__(self, name: str, config: Config, backbone: Backbone, vocabulary: Sequence[str]) -> None:
         super().__init__()
         self.backbone = backbone if config.tune_backbone else None  # a frozen one comes from the Hub
-        self.image, self.scale = ImageHead(backbone.channels, config), nn.Parameter(torch.tensor(4.0))
+        self.image = ImageHead(backbone.channels, config)
+        self.scale = nn.Parameter(torch.tensor(4.0))
         self.text = None if name == "image-only" else TextEncoder(vocabulary, config)
         if self.text is not None:
             self.compose = _COMPOSITIONS[name](config)

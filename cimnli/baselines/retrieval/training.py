@@ -9,10 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from cimnli.baselines.course import begin
 from cimnli.baselines.retrieval.config import CONFIGS, Config
 from cimnli.baselines.retrieval.encoders import Backbone, vocabulary_of
 from cimnli.baselines.retrieval.networks import Networks
+from cimnli.baselines.training_run import begin
 from cimnli.baselines.triplets import both_images
 from cimnli.datasets.records import Instruction
 from cimnli.errors import CimnliError
@@ -27,11 +27,13 @@ def train(name: str, request: TrainingRequest) -> Path:
     if request.train_size == 1:
         raise CimnliError(f"{name} learns to tell targets apart, so --train-size must be 2 or more.")
     backbone = Backbone(config.stages)
-    with begin(name, request, config, CONFIGS) as course:
-        triplets, backbone = course.triplets, backbone.to(course.device)
+    with begin(name, request, config, CONFIGS) as run:
+        triplets = run.triplets
+        backbone = backbone.to(run.device)
         vocabulary = vocabulary_of(instruction.text for instruction in triplets.instructions)
-        networks = Networks(name, config, backbone.requires_grad_(config.tune_backbone), vocabulary).to(course.device)
-        cached, by_source = triplets.features(backbone), defaultdict(list)
+        networks = Networks(name, config, backbone.requires_grad_(config.tune_backbone), vocabulary).to(run.device)
+        cached = triplets.features(backbone)
+        by_source = defaultdict(list)
         for instruction in triplets.instructions:
             by_source[instruction.source].append(instruction)
         families = list(by_source.values())
@@ -43,13 +45,14 @@ def train(name: str, request: TrainingRequest) -> Path:
             scenes = {scene: k for k, scene in enumerate(dict.fromkeys(both_images(batch)))}
             maps = backbone(triplets.pixels([*scenes])) if config.tune_backbone else cached([*scenes])
             sources, targets = networks.image(maps)[[scenes[scene] for scene in both_images(batch)]].chunk(2)
-            queries, targets = networks.query(sources, [i.text for i in batch]), networks.scaled(targets)
+            queries = networks.query(sources, [i.text for i in batch])
+            targets = networks.scaled(targets)
             loss = triplet_loss(queries, targets) if config.loss == "triplet" else softmax_loss(queries, targets)
             descend(optimizer, loss, max_norm=math.inf)
             return {config.loss: loss}
 
-        course.spent["retrieval"] = fit(course.stages["retrieval"], networks, [optimizer], step, decay=config.decay)
-        return course.finish(networks, vocabulary=vocabulary)
+        run.spent["retrieval"] = fit(run.stages["retrieval"], networks, [optimizer], step, decay=config.decay)
+        return run.finish(networks, vocabulary=vocabulary)
 
 
 train_tirg, train_concat = partial(train, "tirg"), partial(train, "concat")
@@ -62,7 +65,8 @@ def softmax_loss(queries: Tensor, targets: Tensor) -> Tensor:
 
 def triplet_loss(queries: Tensor, targets: Tensor) -> Tensor:
     """Every query and every target is an anchor, with its partner and random negatives from other triplets."""
-    count, vectors = len(queries), torch.cat([queries, targets])
+    count = len(queries)
+    vectors = torch.cat([queries, targets])
     others = torch.arange(2 * count)[:, None] + torch.randint(1, count, (2 * count, _NEGATIVES))
     negatives = vectors[others % count + count * torch.randint_like(others, 2)]
     near = (queries - targets).square().sum(1).repeat(2)[:, None]

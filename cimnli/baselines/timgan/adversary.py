@@ -15,7 +15,9 @@ _STRIDES = (2, 2, 2, 1)
 class Adversary(nn.Module):
     def __init__(self, config: Config, rate: float, device: torch.device) -> None:
         super().__init__()
-        self.config, self.layers, widths = config, nn.Sequential(), config.widths.discriminator
+        self.config = config
+        self.layers = nn.Sequential()
+        widths = config.widths.discriminator
         for k, ((inputs, outputs), stride) in enumerate(zip(pairwise((3, *widths)), _STRIDES, strict=True)):
             norm = normalisation("instance", outputs) if k else nn.Identity()
             self.layers.extend([nn.Conv2d(inputs, outputs, 4, stride, 1), norm, nn.LeakyReLU(0.2)])

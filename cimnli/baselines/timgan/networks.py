@@ -15,7 +15,8 @@ class Attention(nn.Module):
 
     def __init__(self, tokens: int, channels: int, width: int) -> None:
         super().__init__()
-        self.query, self.value = nn.Linear(tokens + channels, width), nn.Linear(tokens, width)
+        self.query = nn.Linear(tokens + channels, width)
+        self.value = nn.Linear(tokens, width)
         self.key = nn.Linear(tokens, width, bias=False)
 
     def forward(self, tokens: Tokens, features: Tensor) -> Tensor:
@@ -30,11 +31,14 @@ class Attention(nn.Module):
 class Networks(nn.Module):
     def __init__(self, config: Config, bert: Bert) -> None:
         super().__init__()
-        channels, text = config.widths.encoder[-1], config.widths.text
+        channels = config.widths.encoder[-1]
+        text = config.widths.text
         self.bert = bert if config.tune_bert else None  # a frozen one comes from the Hub
-        self.encoder, self.decoder = Encoder(config), Decoder(config)
+        self.encoder = Encoder(config)
+        self.decoder = Decoder(config)
         self.heads = nn.ModuleList(Attention(bert.width, channels, text) for _ in ("where", "how"))
-        self.where, self.how = Where(channels, config.widths.where, text), How(channels, text, config.norm)
+        self.where = Where(channels, config.widths.where, text)
+        self.how = How(channels, text, config.norm)
 
     def read(self, tokens: Tokens, features: Tensor) -> tuple[Tensor, Tensor]:
         """The mask's logits [B, 1, h, w], and the how-vector [B, D]."""

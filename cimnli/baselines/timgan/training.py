@@ -7,12 +7,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from cimnli.baselines.bert import Bert
-from cimnli.baselines.course import Course, begin
 from cimnli.baselines.timgan.adversary import Adversary
 from cimnli.baselines.timgan.config import CONFIGS, NAME, STRIDE, Config
 from cimnli.baselines.timgan.how import gumbel_noise
 from cimnli.baselines.timgan.networks import Networks
 from cimnli.baselines.timgan.views import windows, zoomed
+from cimnli.baselines.training_run import TrainingRun, begin
 from cimnli.baselines.triplets import both_images
 from cimnli.learning.loop import descend, fit
 from cimnli.learning.request import TrainingRequest
@@ -24,12 +24,12 @@ _BERT_RATE = 2e-5
 def train(request: TrainingRequest) -> Path:
     config = request.configured(Config, CONFIGS)
     bert = Bert(config.bert)
-    with begin(NAME, request, config, CONFIGS) as course:
-        bert.to(course.device)
-        networks = Networks(config, bert).to(course.device)
-        course.spent["autoencoder"] = _train_autoencoder(course, config, networks)
-        course.spent["operator"] = _train_operator(course, config, networks, bert)
-        return course.finish(networks)
+    with begin(NAME, request, config, CONFIGS) as run:
+        bert.to(run.device)
+        networks = Networks(config, bert).to(run.device)
+        run.spent["autoencoder"] = _train_autoencoder(run, config, networks)
+        run.spent["operator"] = _train_operator(run, config, networks, bert)
+        return run.finish(networks)
 
 
 def true_mask(source: Tensor, target: Tensor) -> Tensor:
@@ -39,10 +39,12 @@ def true_mask(source: Tensor, target: Tensor) -> Tensor:
     return change / change.amax((2, 3), keepdim=True).clamp(min=1e-8)
 
 
-def _train_autoencoder(course: Course, config: Config, networks: Networks) -> dict[str, float]:
-    stage, schedule, triplets = course.stages["autoencoder"], config.autoencoder, course.triplets
+def _train_autoencoder(run: TrainingRun, config: Config, networks: Networks) -> dict[str, float]:
+    stage = run.stages["autoencoder"]
+    schedule = config.autoencoder
+    triplets = run.triplets
     stage.reseed("adversary")
-    adversary = Adversary(config, schedule.rate, course.device)
+    adversary = Adversary(config, schedule.rate, run.device)
     autoencoder = nn.Sequential(networks.encoder, networks.decoder)
     optimizer = torch.optim.Adam(autoencoder.parameters(), schedule.rate, betas=(config.momentum, 0.999))
 
@@ -61,10 +63,12 @@ def _train_autoencoder(course: Course, config: Config, networks: Networks) -> di
     return fit(stage, trained, [optimizer, adversary.optimizer], step, decay=config.decay)
 
 
-def _train_operator(course: Course, config: Config, networks: Networks, bert: Bert) -> dict[str, float]:
-    stage, schedule, triplets = course.stages["operator"], config.operator, course.triplets
+def _train_operator(run: TrainingRun, config: Config, networks: Networks, bert: Bert) -> dict[str, float]:
+    stage = run.stages["operator"]
+    schedule = config.operator
+    triplets = run.triplets
     stage.reseed("adversary")
-    adversary = Adversary(config, schedule.rate, course.device)
+    adversary = Adversary(config, schedule.rate, run.device)
     visual = nn.ModuleList([networks.where, networks.how, networks.decoder])
     rated: list[tuple[nn.Module, float]] = [(visual, schedule.rate), (networks.heads, config.attention_rate)]
     rated += [(bert.requires_grad_(), _BERT_RATE)] if config.tune_bert else []
@@ -77,7 +81,8 @@ def _train_operator(course: Course, config: Config, networks: Networks, bert: Be
         batch = triplets.sample(schedule.batch)
         pixels = zoomed(triplets.pixels(both_images(batch)), config.zoom)
         source, target = (encoded(both_images(batch)) if config.zoom == 1 else networks.encoder(pixels)).chunk(2)
-        tokens, wanted = read([instruction.text for instruction in batch]), true_mask(source, target)
+        tokens = read([instruction.text for instruction in batch])
+        wanted = true_mask(source, target)
         logits, how = networks.read(tokens._replace(features=F.dropout(tokens.features, config.text_dropout)), source)
         mask = F.l1_loss(logits.sigmoid(), wanted)
         entropy = F.binary_cross_entropy_with_logits(logits, wanted)
@@ -87,7 +92,8 @@ def _train_operator(course: Course, config: Config, networks: Networks, bert: Be
         used = cut(torch.where(taught, wanted, logits.sigmoid()))
         fused = networks.fuse(cut(source), used, how, gumbel_noise(schedule.batch))
         feature = (cut(wanted) * (fused - cut(target)).abs().mean(1, keepdim=True)).sum() / wanted.sum().clamp(min=1)
-        real, fake = cut(pixels[schedule.batch :]), networks.decoder(fused)
+        real = cut(pixels[schedule.batch :])
+        fake = networks.decoder(fused)
         pixel = F.l1_loss(2 * fake, 2 * real)
         located = entropy.lerp(mask, progress) if config.mask_entropy else mask
         loss = _PIXEL * pixel + _FEATURE * feature + _MASK * located

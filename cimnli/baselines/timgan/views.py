@@ -26,7 +26,8 @@ def windows(change: Tensor, window: Size, anywhere: float) -> Callable[[Tensor],
     Returns what cuts them from a batch of feature maps or of images.
     """
     count, _, height, width = change.shape
-    frame, extent = torch.tensor([width, height]), torch.tensor(window) // STRIDE
+    frame = torch.tensor([width, height])
+    extent = torch.tensor(window) // STRIDE
     peaks = F.avg_pool2d(change, 5, 1, 2).flatten(1).argmax(1).cpu()
     centres = torch.stack([peaks % width, peaks // width], 1) + extent * (torch.rand(count, 2) - 0.5) / 3
     centres = torch.where(torch.rand(count, 1) < anywhere, frame * torch.rand(count, 2), centres)

@@ -26,7 +26,8 @@ class Clip:
 
         with downloading("timm/vit_base_patch32_clip_224.openai"):
             network, _, self.preprocess = open_clip.create_model_and_transforms(_MODEL, "openai", device=device)
-        self.network, self.device = network.requires_grad_(False).eval(), device
+        self.network = network.requires_grad_(False).eval()
+        self.device = device
         self.tokenize = open_clip.get_tokenizer(_MODEL)
 
     def __call__(self, images: Sequence[Image]) -> Features:
@@ -59,7 +60,8 @@ def direction_similarity(image_change: Features, text_change: Features) -> Featu
 
 
 def _score(context: Context) -> Scores:
-    clip, split = Clip(context.device), context.split
+    clip = Clip(context.device)
+    split = context.split
     outputs = encode(clip, context.frames.image, context.keys)
     sources, source_of = np.unique(context.sources, return_inverse=True)
     change = outputs - dataset_features(clip, split, sources.tolist())[source_of]

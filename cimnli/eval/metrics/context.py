@@ -13,7 +13,7 @@ from PIL.Image import Image
 
 from cimnli.datasets.records import Instruction
 from cimnli.datasets.scenes import Scene
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval.examples import Example
 from cimnli.eval.frames import Frames

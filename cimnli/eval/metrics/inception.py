@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from http.client import HTTPException
 from pathlib import Path
-from unittest.mock import patch
 from urllib.request import urlopen
 
 import numpy as np
@@ -12,6 +11,7 @@ import torch
 from PIL import Image
 from pytorch_fid import inception
 from torch import Tensor
+from torchvision.models import Inception3
 
 from cimnli.errors import CimnliError
 from cimnli.eval.features import Features
@@ -53,11 +53,20 @@ class Inception:
 
     def __init__(self, weights: Mapping[str, Tensor], device: torch.device) -> None:
         self.device = device
-        # pytorch-fid has no argument for weights: it always asks for its download.
-        with patch.object(inception, "load_state_dict_from_url", return_value=weights):
-            self.network = inception.InceptionV3(resize_input=False, normalize_input=False).eval().to(device)
+        # As pytorch-fid builds it. Its own constructor takes no weights, and always asks for their download.
+        network = Inception3(num_classes=1008, aux_logits=False, init_weights=False)
+        network.Mixed_5b = inception.FIDInceptionA(192, pool_features=32)
+        network.Mixed_5c = inception.FIDInceptionA(256, pool_features=64)
+        network.Mixed_5d = inception.FIDInceptionA(288, pool_features=64)
+        for name, channels in {"6b": 128, "6c": 160, "6d": 160, "6e": 192}.items():
+            setattr(network, f"Mixed_{name}", inception.FIDInceptionC(768, channels_7x7=channels))
+        network.Mixed_7b = inception.FIDInceptionE_1(1280)
+        network.Mixed_7c = inception.FIDInceptionE_2(2048)
+        network.load_state_dict(weights)
+        network.fc = torch.nn.Identity()
+        self.network = network.requires_grad_(False).eval().to(device)
 
     def __call__(self, images: Sequence[Image.Image]) -> Features:
         """[B, 2048]"""
         pixels = torch.from_numpy(np.stack([clean_resize(image) for image in images])).to(self.device)
-        return self.network((pixels - 128) / 128)[0].flatten(1).cpu().numpy()
+        return self.network((pixels - 128) / 128).cpu().numpy()

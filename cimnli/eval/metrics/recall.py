@@ -35,7 +35,9 @@ def _score(context: Context) -> Scores:
     context.split.require_images(targets=True)
     encoder = StageTwoMap(context.device)
     gallery = dataset_features(encoder, context.split, context.split.scene_ids)
-    targets, found, block = context.in_gallery(context.targets), list[int](), []
+    targets = context.in_gallery(context.targets)
+    found = list[int]()
+    block = []
     for batch in encode_batches(encoder, context.frames.image, context.keys, "predictions"):
         block.append(batch)
         end = len(found) + sum(map(len, block))

@@ -8,20 +8,21 @@ from scipy.optimize import linear_sum_assignment
 from cimnli.datasets.scenes import Size
 from cimnli.eval.features import dataset_features, encode
 from cimnli.eval.metrics.context import Context, Metric, Scores
-from cimnli.judge.inspector import Inspector, Sighting, sightings_of
+from cimnli.judge.inspector import Inspector, Sighting
 
 _UNLIKE = 1000.0
 
 
 def _score(context: Context) -> Scores:
-    split, inspector = context.split, Inspector(device=context.device)
+    split = context.split
+    inspector = Inspector(split.domain, device=context.device)
     split.require_images(targets=True)
     outputs = encode(inspector, context.frames.image, context.keys)
     targets = dataset_features(inspector, split, context.targets)
     similarities = []
     for source, failed, *rows in zip(context.sources, context.failed, outputs, targets, strict=True):
         scene = split.scenes[source]
-        output, target = (sightings_of(row, scene.camera, scene.image_size) for row in rows)
+        output, target = (inspector.sightings(row, scene.camera, scene.image_size) for row in rows)
         similarities.append(0.0 if failed else relational_similarity(output, target, scene.image_size))
     return Scores({"rsim": similarities}, settings={"encoder": inspector.name})
 
@@ -33,7 +34,7 @@ def relational_similarity(output: Sequence[Sighting], target: Sequence[Sighting]
     # Objects match by class. GeNeVA has one of each; where we have twins, the nearest pair up.
     our_centres, their_centres = _centres(output, size), _centres(target, size)
     distances = np.linalg.norm(our_centres[:, None] - their_centres, axis=2)
-    costs = distances + _UNLIKE * np.array([[o.values != t.values for t in target] for o in output])
+    costs = distances + _UNLIKE * np.array([[o.attributes != t.attributes for t in target] for o in output])
     pairs = [(o, t) for o, t in zip(*linear_sum_assignment(costs), strict=True) if costs[o, t] < _UNLIKE]
     if not pairs:
         return 0.0

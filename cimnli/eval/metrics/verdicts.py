@@ -53,7 +53,11 @@ def _stages(context: Context, verdicts: Sequence[Verdict]) -> Iterator[str]:
     for example, verdict in zip(context.examples, verdicts, strict=True):
         scene = context.split.scenes[example.instruction.source]
         reasoning = None if verdict.success else predictions.reasoning(example.key)
-        yield failed_stage(scene, example.instruction.program, reasoning, verdict) if reasoning else ""
+        yield (
+            failed_stage(context.split.domain, scene, example.instruction.program, reasoning, verdict)
+            if reasoning
+            else ""
+        )
 
 
 def _ceiling(judge: Judge, instructions: Sequence[Instruction]) -> float:

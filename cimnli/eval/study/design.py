@@ -11,16 +11,16 @@ import pandas as pd
 from PIL import Image
 from pydantic import BaseModel
 
-from cimnli.datasets.images import png
-from cimnli.datasets.manifest import image_file
 from cimnli.datasets.records import Instruction
-from cimnli.datasets.split import Split
-from cimnli.datasets.versioned import read_versioned
+from cimnli.datasets.storage.images import png
+from cimnli.datasets.storage.manifest import image_file
+from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval.examples import Selection
-from cimnli.eval.migrations import UNDECLARED
 from cimnli.eval.predictions import Predictions
 from cimnli.eval.runs import Run
+from cimnli.formats.migrations import UNDECLARED
+from cimnli.formats.versioned import read_versioned
 from cimnli.jobs.files import write
 from cimnli.judge.faults import Fault
 
@@ -180,7 +180,8 @@ def _output(run: Run, split: Split, instruction: Instruction) -> Image.Image | F
 
 def _shown(run: Run, split: Split, instruction: Instruction) -> Image.Image:
     """All of the output, uncorrected, at the dataset's width: a larger one would give its model away."""
-    output, width = _output(run, split, instruction), split.manifest.settings.size[0]
+    output = _output(run, split, instruction)
+    width = split.manifest.settings.size[0]
     assert not isinstance(output, Fault)
     return output.resize((width, max(1, round(width * output.height / output.width))), Image.Resampling.BICUBIC)
 

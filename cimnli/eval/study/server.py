@@ -12,8 +12,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import BaseModel, Field, StrictBool
 
-from cimnli.datasets.manifest import DEFAULT_FOLDER
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.manifest import DEFAULT_FOLDER
+from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval.runs import open_run
 from cimnli.eval.study import design as stored
@@ -40,7 +40,8 @@ def study(
 
     A new study has 30 examples and the seed 0, unless others are given.
     """
-    folder, opened = Path(out), [open_run(run) for run in runs]
+    folder = Path(out)
+    opened = [open_run(run) for run in runs]
     if not 0 <= port <= 65535:
         raise CimnliError("--port must be between 0 and 65535.")
     existing = stored.read_design(folder) if not opened or (folder / stored.RECORD).exists() else None
@@ -144,11 +145,16 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _respond(self) -> None:
         try:
-            status, (kind, body) = HTTPStatus.OK, self._content()
+            status = HTTPStatus.OK
+            kind, body = self._content()
         except (CimnliError, OSError) as error:
-            status, kind, body = HTTPStatus.BAD_REQUEST, "text/plain", str(error).encode(errors="replace")
+            status = HTTPStatus.BAD_REQUEST
+            kind = "text/plain"
+            body = str(error).encode(errors="replace")
         except (LookupError, ValueError):
-            status, kind, body = HTTPStatus.NOT_FOUND, "text/plain", b"The study has no such thing."
+            status = HTTPStatus.NOT_FOUND
+            kind = "text/plain"
+            body = b"The study has no such thing."
         self.send_response(status)
         self.send_header("Content-Type", kind if kind.startswith("image") else f"{kind}; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))

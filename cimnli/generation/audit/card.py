@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 from PIL import Image, ImageDraw, ImageFont
 
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.split import Split
 from cimnli.generation.planning import TARGETS_PER_SCENE
+from cimnli.jobs.markdown import markdown_grid
 
 _CELL = (240, 180)
 _CAPTION = 62
@@ -20,7 +21,8 @@ def contact_sheet(splits: Sequence[Split]) -> Image.Image | None:
     if not rows:
         return None
     sheet = Image.new("RGB", ((1 + TARGETS_PER_SCENE) * _CELL[0], len(rows) * (_CELL[1] + _CAPTION)), "white")
-    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(11)
+    pen = ImageDraw.Draw(sheet)
+    font = ImageFont.load_default(11)
     for row, (split, k) in enumerate(rows):
         first = k * TARGETS_PER_SCENE
         edits = split.instructions[first : first + TARGETS_PER_SCENE]
@@ -88,5 +90,5 @@ model followed the earlier hops.
 
 
 def _markdown(table: pd.DataFrame) -> str:
-    rows = [list(table.columns), ["---"] * len(table.columns), *table.astype(object).fillna("").to_numpy()]
-    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows) if len(table) else "None."
+    rows = table.astype(object).fillna("").astype(str).to_numpy().tolist()
+    return markdown_grid([list(table.columns), *rows]).rstrip() if rows else "None."

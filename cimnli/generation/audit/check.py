@@ -10,11 +10,18 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from cimnli.datasets.executor import Facts
-from cimnli.datasets.images import png
-from cimnli.datasets.manifest import CHECKSUMS, DEFAULT_FOLDER, RECORD_FILES, image_file, mask_file, read_manifest
 from cimnli.datasets.records import Question
 from cimnli.datasets.scenes import Scene
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.images import png
+from cimnli.datasets.storage.manifest import (
+    CHECKSUMS,
+    DEFAULT_FOLDER,
+    RECORD_FILES,
+    image_file,
+    mask_file,
+    read_manifest,
+)
+from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.generation.audit import rules
 from cimnli.generation.audit.card import contact_sheet, dataset_card
@@ -46,11 +53,13 @@ def check(data: str | Path = DEFAULT_FOLDER, out: str | Path | None = None, *, f
     output = OutputFolder(folder, "check", released=all((folder / name).is_file() for name in names))
     output.require_free(names)
     faults: list[str] = []
-    splits, tallies, seen = [], [], dict[int, str]()
+    splits = []
+    tallies = []
+    seen = dict[int, str]()
     for name in manifest.fingerprints() if finished_only else manifest.splits:
         try:
             splits.append(split := Split(data, name, verify=False))
-            tallies.append(tally := Tally(name, hard=split.entry.hard))
+            tallies.append(tally := Tally(split.domain, name, hard=split.entry.hard))
             faults += _file_faults(split)
             faults += _record_faults(split, tally, seen)
         except (CimnliError, FileNotFoundError) as error:
@@ -79,6 +88,7 @@ def _file_faults(split: Split) -> Iterator[str]:
 
 def _record_faults(split: Split, tally: Tally, seen: dict[int, str]) -> Iterator[str]:
     """One source at a time. `seen` maps the arrangements met so far, in any split, to their scenes."""
+    domain = split.domain
     waiting = defaultdict(list)
     for instruction in split.instructions:
         waiting[instruction.source].append(instruction)
@@ -90,7 +100,7 @@ def _record_faults(split: Split, tally: Tally, seen: dict[int, str]) -> Iterator
     for source_id, members in tqdm(families, f"{split.name} records", split.counts.sources, unit="scene", delay=2):
         scenes = {scene.id: scene for scene in members}
         for scene in scenes.values():
-            faults = list(rules.scene_faults(scene, imported=split.manifest.settings.clevr_scenes is not None))
+            faults = list(rules.scene_faults(domain, scene, imported=split.manifest.settings.clevr_scenes is not None))
             here = f"{split.name}/{scene.id}"
             if (twin := seen.setdefault(rules.arrangement(scene), here)) != here:
                 faults.append(f"it is the same scene as {twin}")
@@ -106,12 +116,14 @@ def _record_faults(split: Split, tally: Tally, seen: dict[int, str]) -> Iterator
             continue
         sources[source_id] = Facts.of(scenes[source_id])
         for text in texts.pop(source_id, ()):
-            yield from (f"instruction {text.id}: {fault}" for fault in rules.hard_text_faults(text, scenes[source_id]))
+            yield from (
+                f"instruction {text.id}: {fault}" for fault in rules.hard_text_faults(domain, text, scenes[source_id])
+            )
         targets = set()
         for instruction in waiting.pop(source_id, ()):
             if instruction.target in scenes and instruction.target not in targets:
                 pair = scenes[source_id], scenes[instruction.target]
-                faults = list(rules.instruction_faults(instruction, *pair, hard=split.entry.hard))
+                faults = list(rules.instruction_faults(domain, instruction, *pair, hard=split.entry.hard))
             else:
                 faults = [f"its target {instruction.target} is missing, or is a sibling's too"]
             targets.add(instruction.target)

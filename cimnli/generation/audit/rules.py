@@ -1,20 +1,25 @@
 """The rules that a source, its targets and their records keep. Each function yields what is wrong."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from cimnli.datasets.domain import NEAREST, Domain, is_hard
 from cimnli.datasets.executor import Facts, answer, execute
-from cimnli.datasets.programs import Chain, Edit
+from cimnli.datasets.operations import Edit, edit_of
+from cimnli.datasets.outcome import Outcome
+from cimnli.datasets.programs import Chain
 from cimnli.datasets.records import Instruction, InstructionText, Question
-from cimnli.datasets.scenes import RELATION_THRESHOLD, Scene, SceneObject, Stage, offset_along, relationships_of
-from cimnli.datasets.vocabulary import ATTRIBUTE_OF, HARD_RELATIONS, NEAREST
-from cimnli.generation.hard.chains import HardChainFinder, gives_away
-from cimnli.generation.layout import MIN_VISIBLE_PIXELS, reach
+from cimnli.datasets.scenes import RELATION_THRESHOLD, Scene, SceneObject, Setup, offset_along, relationships_of
+from cimnli.generation import rig
+from cimnli.generation.hard.chains import HardChainFinder
+from cimnli.generation.layout import MIN_VISIBLE_PIXELS
 
 
-def scene_faults(scene: Scene, *, imported: bool) -> Iterator[str]:
+def scene_faults(domain: Domain, scene: Scene, *, imported: bool) -> Iterator[str]:
     """CLEVR's own layouts follow looser rules, so imported ones answer only for their relationships."""
-    if scene.relationships != relationships_of(scene.objects):
+    if scene.directions != rig.DIRECTIONS:
+        yield "its directions are not the camera's"
+    if scene.relationships != relationships_of(scene.objects, rig.directions_of(domain)):
         yield "its relationships don't follow from its positions"
     for index, thing in enumerate(() if imported else scene.objects):
         if thing.visible_pixels < MIN_VISIBLE_PIXELS:
@@ -25,25 +30,27 @@ def scene_faults(scene: Scene, *, imported: bool) -> Iterator[str]:
             yield f"object {thing.id} intersects another"
 
 
-def instruction_faults(instruction: Instruction, source: Scene, target: Scene, *, hard: bool = False) -> Iterator[str]:
+def instruction_faults(
+    domain: Domain, instruction: Instruction, source: Scene, target: Scene, *, hard: bool = False
+) -> Iterator[str]:
     try:
-        edit, met = _followed(instruction, source)
+        edit, met = _followed(domain, instruction, source)
     except (ValueError, LookupError) as error:
         yield f"its program fails: {error}"
         return
-    if (edit.operation, edit.hops) != (instruction.operation, instruction.hops):
-        yield f"its program is a {edit.hops}-hop {edit.operation}, not a {instruction.hops}-hop {instruction.operation}"
-    yield from _chain_faults(edit.chain, met, source, hard)
-    yield from _edit_faults(edit, source.objects[met[-1]], source, target)
+    if (edit.name, edit.hops) != (instruction.operation, instruction.hops):
+        yield f"its program is a {edit.hops}-hop {edit.name}, not a {instruction.hops}-hop {instruction.operation}"
+    yield from _chain_faults(domain, edit.chain, met, source, hard)
+    yield from _outcome_faults(edit.outcome(met[-1], Facts.of(source)), source, target)
 
 
-def hard_text_faults(instruction: InstructionText, source: Scene) -> Iterator[str]:
+def hard_text_faults(domain: Domain, instruction: InstructionText, source: Scene) -> Iterator[str]:
     try:
-        edit, met = _followed(instruction, source)
+        edit, met = _followed(domain, instruction, source)
     except (ValueError, LookupError) as error:
         yield f"its program fails: {error}"
         return
-    yield from _chain_faults(edit.chain, met, source, True)
+    yield from _chain_faults(domain, edit.chain, met, source, True)
 
 
 def ends_from_any_start(chain: Chain, facts: Facts) -> list[int]:
@@ -62,18 +69,19 @@ def question_faults(question: Question, facts: Facts) -> Iterator[str]:
 
 def arrangement(scene: Scene) -> int:
     """Equal for two scenes with the same objects in the same places."""
-    return hash(frozenset(map(_essence, scene.objects)))
+    return hash(frozenset(map(_state, scene.objects)))
 
 
-def _followed(instruction: Instruction | InstructionText, source: Scene) -> tuple[Edit, list[int]]:
+def _followed(domain: Domain, instruction: Instruction | InstructionText, source: Scene) -> tuple[Edit, list[int]]:
     """Its edit, and the objects that its chain meets."""
-    outputs, edit = execute(instruction.program, Facts.of(source)), Edit.of(instruction.program)
-    if edit.program() != instruction.program:
+    outputs = execute(instruction.program, Facts.of(source))
+    edit = edit_of(instruction.program, domain)
+    if edit.program(domain) != instruction.program:
         raise ValueError("it is not one chain that ends in an edit")
     return edit, [found for node, found in zip(instruction.program, outputs, strict=True) if node.function == "unique"]
 
 
-def _chain_faults(chain: Chain, met: list[int], source: Scene, hard: bool) -> Iterator[str]:
+def _chain_faults(domain: Domain, chain: Chain, met: list[int], source: Scene, hard: bool) -> Iterator[str]:
     facts = Facts.of(source)
     for description in chain.descriptions[1:]:
         if len(facts.matching(description)) < 2:
@@ -82,10 +90,10 @@ def _chain_faults(chain: Chain, met: list[int], source: Scene, hard: bool) -> It
         yield "its chain meets an object twice"
     if not hard:
         yield from ["it has a hard relation, in a split that is not hard"] * chain.hard
-    elif not chain.relations or not set(chain.relations) <= HARD_RELATIONS.keys():
+    elif not chain.relations or not all(map(is_hard, chain.relations)):
         yield "it has no hop, or one that is not hard"
     else:
-        yield from _hard_faults(chain, met, HardChainFinder(source.objects, source.camera))
+        yield from _hard_faults(chain, met, HardChainFinder(domain, source.objects, source.camera))
 
 
 def _hard_faults(chain: Chain, met: list[int], finder: HardChainFinder) -> Iterator[str]:
@@ -97,41 +105,44 @@ def _hard_faults(chain: Chain, met: list[int], finder: HardChainFinder) -> Itera
         candidates = finder.facts.matching(chain.descriptions[k + 1])
         if relation == NEAREST and not finder.clearly_nearest(met[k], met[k + 1], candidates):
             yield f"hop {k + 1} has no clear nearest among two or more"
-        if any(gives_away(description, relation) for description in chain.descriptions[k : k + 2]):
+        if any(finder.gives_away(description, relation) for description in chain.descriptions[k : k + 2]):
             yield f"a description states the attribute that hop {k + 1} compares"
 
 
-def _edit_faults(edit: Edit, subject: SceneObject, source: Scene, target: Scene) -> Iterator[str]:
-    if any(getattr(source, name) != getattr(target, name) for name in Stage.model_fields):
+def _outcome_faults(outcome: Outcome, source: Scene, target: Scene) -> Iterator[str]:
+    if any(getattr(source, name) != getattr(target, name) for name in Setup.model_fields):
         yield "its source and target differ in camera, lights or noise seed"
-    expected, found = ({thing.id: _essence(thing) for thing in scene.objects} for scene in (source, target))
-    new = {ATTRIBUTE_OF[value]: value for value in edit.values}
-    edited = [thing for thing in target.objects if thing.id == subject.id]
-    if edit.operation == "remove":
-        del expected[subject.id]
-    elif edit.operation == "change":
-        if subject.attributes | new == subject.attributes:
-            yield "it changes nothing"
-        expected[subject.id] = _essence(subject.model_copy(update={"attributes": subject.attributes | new}))
-    else:
-        edited = [thing for thing in target.objects if thing.id not in expected]
-        if len(edited) != 1 or edited[0].attributes != new:
-            yield "its target lacks the added object, or has several"
-            return
-        if offset_along(str(edit.placement), subject, edited[0]) <= RELATION_THRESHOLD:
-            yield f"the added object is not {edit.placement} of its reference"
-        expected[edited[0].id] = found[edited[0].id]
+    if any(values.items() <= source.objects[index].attributes.items() for index, values in outcome.changed.items()):
+        yield "it changes nothing"
+
+    staying = {index: thing for index, thing in enumerate(source.objects) if index not in outcome.vacated}
+    expected = {thing.id: _state(thing, outcome.changed.get(index)) for index, thing in staying.items()}
+    arrivals = [thing for thing in target.objects if thing.id not in expected]
+    if outcome.placed and [thing.attributes for thing in arrivals] != [placed.attributes for placed in outcome.placed]:
+        yield "its target lacks the placed object, or has several"
+        return
+    for placed, thing in zip(outcome.placed, arrivals, strict=False):
+        expected[thing.id if placed.origin is None else source.objects[placed.origin].id] = _state(thing)
+        for relation, anchor in placed.constraints:
+            direction = source.directions.get(relation, (0, 0, 0))
+            if offset_along(direction, source.objects[anchor], thing) <= RELATION_THRESHOLD:
+                yield f"the placed object is not {relation} of its reference"
+    found = {thing.id: _state(thing) for thing in target.objects}
     if expected != found or len(found) != len(target.objects):
         yield "its target does not differ from its source by exactly the edit"
-    for thing in edited:
+
+    changed_ids = {source.objects[index].id for index in outcome.changed}
+    for thing in (*arrivals, *(thing for thing in target.objects if thing.id in changed_ids)):
         if _intersects(thing, [other for other in target.objects if other is not thing]):
             yield "the edited object intersects another"
 
 
-def _essence(thing: SceneObject) -> tuple[object, ...]:
-    return *thing.attributes.values(), *thing.position[:2], thing.rotation
+def _state(thing: SceneObject, new_values: Mapping[str, str] | None = None) -> tuple[object, ...]:
+    """Its attributes, its place on the ground and its rotation."""
+    return *{**thing.attributes, **(new_values or {})}.values(), *thing.position[:2], thing.rotation
 
 
 def _intersects(thing: SceneObject, others: Sequence[SceneObject]) -> bool:
-    own = reach(thing)
-    return any(math.dist(thing.position[:2], other.position[:2]) < own + reach(other) for other in others)
+    return any(
+        math.dist(thing.position[:2], other.position[:2]) < thing.look.reach + other.look.reach for other in others
+    )

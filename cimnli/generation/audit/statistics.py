@@ -5,62 +5,64 @@ from typing import Any
 
 import pandas as pd
 
+from cimnli.datasets.domain import NEAREST, Domain, shared_attribute
 from cimnli.datasets.executor import Facts, execute
-from cimnli.datasets.programs import OPERATIONS, Edit
+from cimnli.datasets.operations import OPERATIONS, edit_of
 from cimnli.datasets.records import Instruction, Question
 from cimnli.datasets.scenes import Scene
-from cimnli.datasets.vocabulary import ATTRIBUTE_OF, ATTRIBUTES, NEAREST, RELATIONS, SHARED
 from cimnli.generation.audit.shortcuts import chances
 from cimnli.generation.edits import MAX_HOPS
 
 Row = dict[str, Any]
 
-_BALANCED: dict[str, list[Any]] = {
-    "add hops": list(range(1, MAX_HOPS + 1)),
-    "remove hops": list(range(MAX_HOPS + 1)),
-    "change hops": list(range(MAX_HOPS + 1)),
-    "changed attribute": list(ATTRIBUTES),
-    "chain relation": list(RELATIONS),
-    "placing relation": list(RELATIONS),
-    "yes/no answer": ["yes", "no"],
-}
-_BALANCED_HARD: dict[str, list[Any]] = _BALANCED | {
-    "add hops": list(range(2, MAX_HOPS + 2)),
-    "remove hops": list(range(1, MAX_HOPS + 1)),
-    "change hops": list(range(1, MAX_HOPS + 1)),
-    "chain relation": [NEAREST, "same"],
-    "shared attribute": list(ATTRIBUTES),
-}
+
+def _balanced_factors(domain: Domain, hard: bool) -> dict[str, list[Any]]:
+    """What the generator keeps even, each with its values."""
+    factors: dict[str, list[Any]] = {}
+    for name in domain.verbs:
+        own = OPERATIONS[name].own_hops
+        factors[f"{name} hops"] = list(range(own + 1, own + MAX_HOPS + 1) if hard else range(own, MAX_HOPS + 1))
+    return factors | {
+        "changed attribute": list(domain.attributes),
+        "chain relation": [NEAREST, "same"] if hard else list(domain.relations),
+        "placing relation": list(domain.relations),
+        "yes/no answer": ["yes", "no"],
+        "shared attribute": list(domain.attributes),
+    }
 
 
 class Tally:
-    def __init__(self, split: str, *, hard: bool) -> None:
-        self.split, self._balanced = split, _BALANCED_HARD if hard else _BALANCED
+    def __init__(self, domain: Domain, split: str, *, hard: bool) -> None:
+        self.split = split
+        self._domain = domain
+        self._balanced = _balanced_factors(domain, hard)
         self._examples: dict[str, list[tuple[str, int, int]]] = defaultdict(list)  # source, hops, objects
         self._counts: dict[str, Counter[Any]] = defaultdict(Counter)
         self._shortcuts: dict[int, list[dict[str, float]]] = defaultdict(list)
 
     def add_instruction(self, instruction: Instruction, source: Scene) -> None:
-        edit, facts = Edit.of(instruction.program), Facts.of(source)
-        self._examples[edit.operation].append((source.id, edit.hops, len(source.objects)))
+        edit = edit_of(instruction.program, self._domain)
+        facts = Facts.of(source)
+        selected = execute(instruction.program, facts)[-1]
+        outcome = edit.outcome(selected, facts)
+        self._examples[edit.name].append((source.id, edit.hops, len(source.objects)))
         if len(source.objects) > MAX_HOPS:  # fewer objects leave no room for the longest chains
-            self._counts[f"{edit.operation} hops"][edit.hops] += 1
-        if edit.placement:
-            self._counts["placing relation"][edit.placement] += 1
-        elif edit.values:
-            self._counts["changed attribute"][ATTRIBUTE_OF[edit.values[0]]] += 1
+            self._counts[f"{edit.name} hops"][edit.hops] += 1
+        self._counts["placing relation"].update(c.relation for placed in outcome.placed for c in placed.constraints)
+        self._counts["changed attribute"].update(name for values in outcome.changed.values() for name in values)
         if relations := edit.chain.relations:
-            self._counts["chain relation"].update("same" if relation in SHARED else relation for relation in relations)
-            self._counts["shared attribute"].update(SHARED[relation] for relation in relations if relation in SHARED)
-            solvers = chances(edit.chain, source, execute(instruction.program, facts)[-1])
-            self._shortcuts[len(relations)].append(solvers | {"add": edit.placement is not None})
+            self._counts["chain relation"].update("same" if shared_attribute(r) else r for r in relations)
+            self._counts["shared attribute"].update(filter(None, map(shared_attribute, relations)))
+            solvers = chances(self._domain, edit.chain, source, selected)
+            only_new_objects = not (outcome.vacated or outcome.changed)
+            self._shortcuts[len(relations)].append(solvers | {"needs no reference": only_new_objects})
 
     def add_question(self, question: Question) -> None:
         if question.program[-1].function == "exist":
             self._counts["yes/no answer"][question.answer] += 1
 
     def statistics(self) -> list[Row]:
-        groups = {operation: self._examples[operation] for operation in OPERATIONS}
+        groups = {operation: self._examples[operation] for operation in self._domain.verbs}
         rows = []
         for operation, examples in ({"all": [e for group in groups.values() for e in group]} | groups).items():
             if examples:
@@ -104,8 +106,8 @@ class Tally:
 
 
 def _scored(chances: pd.DataFrame) -> dict[str, float]:
-    """An add is right anywhere in a half-plane, so one placed far enough that way needs no reference."""
-    add = chances.pop("add")
+    """A new object is right anywhere in a half-plane, so one placed far enough that way needs no reference."""
+    free = chances.pop("needs no reference")
     means = (100 * chances.mean()).round(2)
-    with_free_adds = (100 * chances.clip(lower=add.astype(float), axis=0).mean()).round(2)
+    with_free_adds = (100 * chances.clip(lower=free.astype(float), axis=0).mean()).round(2)
     return {**means, "best": means.max(), "best_with_free_adds": with_free_adds.max()}

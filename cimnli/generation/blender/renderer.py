@@ -29,28 +29,37 @@ _GRID = 16
 
 class Renderer:
     def __init__(self, quality: Quality, device: str, threads: int) -> None:
-        self.studio, self._quality = Studio(), quality
+        self.studio = Studio()
+        self._quality = quality
         self._stencil = Stencil(self.studio)
         scene = self.studio.scene
         scene.view_settings.view_transform = "Standard"
 
         render = scene.render
         render.engine = "CYCLES"
-        render.threads_mode, render.threads = "FIXED", threads
+        render.threads_mode = "FIXED"
+        render.threads = threads
         render.use_persistent_data = True
         render.use_compositing = render.use_sequencer = False
         render.dither_intensity = 0
-        render.image_settings.file_format, render.image_settings.color_mode = "TIFF", "RGB"
-        render.image_settings.color_depth, render.image_settings.tiff_codec = "8", "NONE"
+        render.image_settings.file_format = "TIFF"
+        render.image_settings.color_mode = "RGB"
+        render.image_settings.color_depth = "8"
+        render.image_settings.tiff_codec = "NONE"
 
         cycles = scene.cycles
-        cycles.use_adaptive_sampling, cycles.blur_glossy, cycles.sample_clamp_indirect = False, 2.0, 0
+        cycles.use_adaptive_sampling = False
+        cycles.blur_glossy = 2.0
+        cycles.sample_clamp_indirect = 0
         # Cycles keeps the last run's noise pattern if `samples` changes, so an exposure takes a part of one pattern.
-        cycles.samples, cycles.use_sample_subset = max(each.samples for each in quality if each), True
-        cycles.denoiser, cycles.denoising_prefilter = "OPENIMAGEDENOISE", "FAST"
+        cycles.samples = max(each.samples for each in quality if each)
+        cycles.use_sample_subset = True
+        cycles.denoiser = "OPENIMAGEDENOISE"
+        cycles.denoising_prefilter = "FAST"
         if device == "cuda":
             _enable_cuda()
-            cycles.device, cycles.denoising_use_gpu = "GPU", True
+            cycles.device = "GPU"
+            cycles.denoising_use_gpu = True
 
     def render(self, scene: Scene) -> Image.Image:
         self.studio.arrange(scene, scene.objects)
@@ -87,8 +96,10 @@ class Renderer:
 
     def _expose(self, exposure: Exposure, size: Size, zoom: float = 1, border: Border | None = None) -> Image.Image:
         cycles, render = self.studio.scene.cycles, self.studio.scene.render
-        cycles.sample_subset_length, cycles.max_bounces = exposure.samples, exposure.bounces
-        cycles.use_light_tree, cycles.filter_width = exposure.light_tree, exposure.filter_width
+        cycles.sample_subset_length = exposure.samples
+        cycles.max_bounces = exposure.bounces
+        cycles.use_light_tree = exposure.light_tree
+        cycles.filter_width = exposure.filter_width
         cycles.use_denoising = exposure.denoiser is not None
         if exposure.denoiser:
             cycles.denoising_quality = exposure.denoiser

@@ -14,7 +14,8 @@ _GRAY = (0.17, 0.17, 0.17, 1)  # about the ground's: the denoiser would brighten
 class Stencil:
     def __init__(self, studio: Studio) -> None:
         material = bpy.data.materials.new("stencil")
-        material.use_nodes, material.cycles.emission_sampling = True, "NONE"
+        material.use_nodes = True
+        material.cycles.emission_sampling = "NONE"
         nodes = material.node_tree.nodes
         glow = nodes.new("ShaderNodeEmission")
         glow.inputs["Color"].default_value = _GRAY

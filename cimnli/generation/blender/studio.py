@@ -7,7 +7,8 @@ import bpy
 from mathutils import Vector as Direction
 
 from cimnli.datasets.camera import LENS_MM, SENSOR_MM
-from cimnli.datasets.scenes import Solid, Stage, Vector
+from cimnli.datasets.domain import Part
+from cimnli.datasets.scenes import Setup, Solid, Vector
 from cimnli.generation import rig
 from cimnli.generation.blender import materials, meshes
 
@@ -17,17 +18,21 @@ class Studio:
         bpy.ops.wm.read_factory_settings(use_empty=True)
         self.scene = bpy.context.scene
         self.camera = self.scene.camera = self.link(bpy.data.cameras.new("camera"))
-        self.camera.data.lens, self.camera.data.sensor_width = LENS_MM, SENSOR_MM
+        self.camera.data.lens = LENS_MM
+        self.camera.data.sensor_width = SENSOR_MM
         self.camera.data.sensor_fit = "HORIZONTAL"
         self.link(meshes.ground()).rotation_euler = (0, 0, meshes.GROUND_TURN)
 
         sun = self.link(bpy.data.lights.new("sun", "SUN"))
-        sun.data.energy, sun.data.angle = rig.SUN_STRENGTH, rig.SUN_ANGLE
+        sun.data.energy = rig.SUN_STRENGTH
+        sun.data.angle = rig.SUN_ANGLE
         sun.rotation_euler = _facing(Direction(rig.SUN_DIRECTION))
         self._lamps = {}
         for name, lamp in rig.LAMPS.items():
             light = bpy.data.lights.new(name, "AREA")
-            light.energy, light.size, light.color = lamp.watts, lamp.side, lamp.color
+            light.energy = lamp.watts
+            light.size = lamp.side
+            light.color = lamp.color
             self._lamps[name] = self.link(light)
 
         self._surfaces = {reflective: materials.surface(reflective) for reflective in (False, True)}
@@ -39,24 +44,29 @@ class Studio:
         self.scene.collection.objects.link(made)
         return made
 
-    def arrange(self, stage: Stage, solids: Sequence[Solid]) -> None:
-        _aim(self.camera, stage.camera)
-        for name, position in stage.lights.items():
+    def arrange(self, setup: Setup, solids: Sequence[Solid]) -> None:
+        _aim(self.camera, setup.camera)
+        for name, position in setup.lights.items():
             _aim(self._lamps[name], position)
-        self.scene.cycles.seed = stage.seed
+        self.scene.cycles.seed = setup.seed
         for old in self._objects:
             bpy.data.objects.remove(old)
-        self._objects = [self._place(solid, label) for label, solid in enumerate(solids, 1)]
+        self._objects = [
+            self._place(solid, part, label) for label, solid in enumerate(solids, 1) for part in solid.look.parts
+        ]
 
-    def _place(self, solid: Solid, label: int) -> bpy.types.Object:
+    def _place(self, solid: Solid, part: Part, label: int) -> bpy.types.Object:
         look = solid.look
-        key = (look.corner, look.rim, look.reflective)
+        key = (part.corner, part.rim, look.reflective)
         if key not in self._meshes:
-            self._meshes[key] = meshes.rounded_box(look.corner, look.rim)
+            self._meshes[key] = meshes.rounded_box(part.corner, part.rim)
             self._meshes[key].materials.append(self._surfaces[look.reflective])
         placed = self.link(self._meshes[key])
-        placed.location, placed.scale = solid.position, (look.scale,) * 3
+        offset = Direction(part.centre) * look.scale
         placed.rotation_euler = (0, 0, solid.rotation)
+        offset.rotate(placed.rotation_euler)
+        placed.location = Direction(solid.position) + offset
+        placed.scale = Direction(part.halves) * look.scale
         placed.color = (*(channel / 255 for channel in look.rgb), 1)
         placed.pass_index = label
         return placed

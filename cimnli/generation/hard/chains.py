@@ -9,18 +9,17 @@ from dataclasses import dataclass
 from random import Random
 
 from cimnli.datasets.camera import Camera
+from cimnli.datasets.domain import NEAREST, Domain, shared_attribute
 from cimnli.datasets.executor import Facts
 from cimnli.datasets.programs import Chain, Description
 from cimnli.datasets.scenes import Solid, Vector
-from cimnli.datasets.vocabulary import ATTRIBUTE_OF, NEAREST, SHARED
+from cimnli.generation import rig
 from cimnli.generation.chains import ChainFinder
 from cimnli.generation.layout import VISIBILITY_SIZE
 from cimnli.generation.streams import shuffled
 
 RUNNER_UP = 1.3  # how many times as far the second nearest is, on the ground
 _RUNNER_UP_IN_IMAGE = 1.1
-# Half of the hops ask for the nearest, and the attributes share the rest.
-HOP_KINDS = (*[NEAREST] * len(SHARED), *SHARED)
 
 Path = tuple[int, ...]  # the objects that a chain meets
 
@@ -36,8 +35,12 @@ class Tail:
 
 
 class HardChainFinder:
-    def __init__(self, solids: Sequence[Solid], camera: Vector) -> None:
-        self.solids, self.facts = solids, Facts.of_solids(solids)
+    def __init__(self, domain: Domain, solids: Sequence[Solid], camera: Vector) -> None:
+        self.domain = domain
+        self.solids = solids
+        self.facts = Facts.of_solids(solids, rig.directions_of(domain))
+        # Half of the hops ask for the nearest, and the attributes share the rest.
+        self.hop_kinds = (*[NEAREST] * len(domain.same_relations), *domain.same_relations)
         self._namer = ChainFinder(self.facts)
         self._descriptions = self._namer.shared_descriptions()
         self._in_image = [Camera(camera, VISIBILITY_SIZE).project(solid.position)[:2] for solid in solids]
@@ -45,7 +48,7 @@ class HardChainFinder:
 
     def tails(self, hops: int, last_relation: str, rng: Random, fewest_ends: int = 2) -> Iterator[Tail]:
         def grown(tail: Tail | None, left: int) -> Iterator[Tail]:
-            for relation in dict.fromkeys(shuffled(HOP_KINDS, rng)) if left > 1 else [last_relation]:
+            for relation in dict.fromkeys(shuffled(self.hop_kinds, rng)) if left > 1 else [last_relation]:
                 start = tail or self._start(relation)
                 for description in shuffled(self._descriptions, rng):
                     longer = self._longer(start, relation, description)
@@ -67,7 +70,11 @@ class HardChainFinder:
 
     def names(self, thing: int, relation: str) -> list[Description]:
         """Those that the relation may start from."""
-        return [name for name in self._namer.names(thing) if not gives_away(name, relation)]
+        return [name for name in self._namer.names(thing) if not self.gives_away(name, relation)]
+
+    def gives_away(self, description: Description, relation: str) -> bool:
+        """Whether it states the attribute that the relation compares."""
+        return any(self.domain.attribute_of[value] == shared_attribute(relation) for value in description)
 
     def clearly_nearest(self, anchor: int, found: int, candidates: Sequence[int]) -> bool:
         """Among two or more: by their centres, by the gaps between them, and in the image."""
@@ -89,8 +96,8 @@ class HardChainFinder:
     def _longer(self, tail: Tail, relation: str, description: Description) -> Tail:
         chain = Chain((*tail.chain.descriptions, description), (*tail.chain.relations, relation))
         # "The same colour as the same colour as X" is one hop, and "as the red ball" needs no ball.
-        repeats = relation in SHARED and tail.chain.relations[-1:] == (relation,)
-        if repeats or any(gives_away(each, relation) for each in chain.descriptions[-2:]):
+        repeats = shared_attribute(relation) and tail.chain.relations[-1:] == (relation,)
+        if repeats or any(self.gives_away(each, relation) for each in chain.descriptions[-2:]):
             return Tail(chain, [])
         hop = self._hop(relation, description)
         return Tail(chain, [(*path, hop[path[-1]]) for path in tail.paths if hop.get(path[-1], path[0]) not in path])
@@ -106,8 +113,3 @@ class HardChainFinder:
                 if len(found) == 1 and (relation != NEAREST or self.clearly_nearest(anchor, found[0], candidates))
             }
         return self._hops[relation, description]
-
-
-def gives_away(description: Description, relation: str) -> bool:
-    """Whether it states the attribute that the relation compares."""
-    return any(ATTRIBUTE_OF[value] == SHARED.get(relation) for value in description)

@@ -4,78 +4,59 @@ The rest of the instruction is chosen first, and must be a sound edit of two or 
 drawn with even chances. So whatever a solver makes of the rest, it is right at most half the time.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from random import Random
 
-from cimnli.datasets.programs import OPERATIONS, Edit
+from cimnli.datasets.domain import Domain
+from cimnli.datasets.operations import OPERATIONS, Edit
 from cimnli.datasets.scenes import Solid, Vector
-from cimnli.datasets.vocabulary import ATTRIBUTES, RELATIONS
-from cimnli.generation.edits import MAX_HOPS, EditPlanner, PlannedEdit
-from cimnli.generation.hard.chains import HOP_KINDS, HardChainFinder, Tail
-from cimnli.generation.layout import CROWDED
-from cimnli.generation.streams import Streams, shuffled
+from cimnli.generation.edits import MAX_HOPS, EditPlanner, EditSampler, PlannedEdit
+from cimnli.generation.hard.chains import HardChainFinder, Tail
+from cimnli.generation.streams import Streams
 
 _TAILS = 24  # tried for each last relation
 
 
 class HardEditPlanner(EditPlanner):
-    def __init__(self, solids: Sequence[Solid], camera: Vector, streams: Streams) -> None:
-        super().__init__(solids, camera, streams)
-        self.hard_finder = HardChainFinder(solids, camera)
+    def __init__(self, domain: Domain, solids: Sequence[Solid], camera: Vector, streams: Streams) -> None:
+        super().__init__(domain, solids, camera, streams)
+        self.hard_finder = HardChainFinder(domain, solids, camera)
 
-    def plan(self) -> list[PlannedEdit] | None:
-        """Only a crowd goes without an add. Any other scene that allows none is drawn again."""
-        edits = super().plan()
-        return edits if edits and (edits[0].edit.placement or len(self.solids) >= CROWDED) else None
+    def plan_any(self) -> PlannedEdit | None:
+        names = self.streams.balanced("hard operation", list(self.domain.verbs))
+        return next(filter(None, (self.plan_one(OPERATIONS[name], name, []) for name in names)), None)
 
-    def one_edit(self) -> PlannedEdit | None:
-        plans = {"add": self._add, "remove": self._remove, "change": lambda: self._change("change", None)}
-        planned = (plans[operation]() for operation in self.streams.balanced("hard operation", OPERATIONS))
-        return next(filter(None, planned), None)
-
-    def _remove(self) -> PlannedEdit | None:
-        rng = self.streams.random("hard remove")
-        tail = next(self._tails("remove", rng), None)
-        return self._drawn(Edit("remove", tail.chain), tail, self._without, rng) if tail else None
-
-    def _change(self, purpose: str, taken: list[Solid] | None) -> PlannedEdit | None:
-        rng = self.streams.random(f"hard {purpose}")
-        for name in self.streams.balanced(f"{purpose} attribute", list(ATTRIBUTES)):
+    def plan_one(self, operation: type[Edit], purpose: str, taken: Sequence[list[Solid]]) -> PlannedEdit | None:
+        sampler = EditSampler(self, purpose, rng := self.streams.random(f"hard {purpose}"))
+        for variant in operation.variants(sampler):
             for tail in self._tails(purpose, rng):
-                for value in shuffled(self._other_values(name, tail.ends), rng):
-                    edit = Edit("change", tail.chain, (value,))
-                    planned = self._drawn(edit, tail, lambda end, value=value: self._changed(end, value), rng)
-                    if planned and planned.result != taken:
+                subjects = [self.facts.attributes[end] for end in tail.ends]
+                for edit in operation.proposals(tail.chain, variant, subjects, sampler):
+                    planned = self._at_a_random_end(edit, tail, rng)
+                    if planned and planned.result not in taken:
                         return planned
         return None
 
-    def _add(self) -> PlannedEdit | None:
-        rng = self.streams.random("hard add")
-        values, spots = self._new_object(rng)
-        for placement in self.streams.balanced("placement", list(RELATIONS)) if spots else ():
-            for tail in self._tails("add", rng):
-                edit = Edit("add", tail.chain, values, placement)
-                if planned := self._drawn(edit, tail, lambda end, to=placement: self._added(end, to, spots), rng):
-                    return planned
-        return None
+    def _allows_a_stand_in(self) -> bool:
+        """Any other scene that lacks room is drawn again."""
+        return self.crowded
 
     def _tails(self, purpose: str, rng: Random) -> Iterator[Tail]:
         """All of this scene's own length, so that long chains are no rarer among few objects than among many."""
         lengths = self.streams.balanced(f"hard {purpose} hops", range(1, MAX_HOPS + 1))
-        hops = next(hops for hops in lengths if hops <= len(self.solids) - 2)
-        for relation in dict.fromkeys(self.streams.balanced(f"hard {purpose} relation", HOP_KINDS)):
+        hops = next(hops for hops in lengths if hops <= len(self.facts.attributes) - 2)
+        for relation in dict.fromkeys(self.streams.balanced(f"hard {purpose} relation", self.hard_finder.hop_kinds)):
             yield from islice(self.hard_finder.tails(hops, relation, rng), _TAILS)
 
-    def _drawn(
-        self, edit: Edit, tail: Tail, result: Callable[..., list[Solid] | None], rng: Random
-    ) -> PlannedEdit | None:
-        """None unless the edit has a `result` at every end."""
+    def _at_a_random_end(self, edit: Edit, tail: Tail, rng: Random) -> PlannedEdit | None:
+        """None unless the edit has a result at every end."""
         results = {}
         for end in tail.ends:
-            if not (solids := result(end)):
+            if not (solids := self.targets.build(edit.outcome(end, self.facts), rng)):
                 return None
             results[end] = solids
         end = rng.choice(tail.ends)
-        return self._planned(replace(edit, chain=self.hard_finder.complete(tail, end, rng)), end, results[end], rng)
+        whole = replace(edit, chain=self.hard_finder.complete(tail, end, rng))
+        return self._with_direct(whole, end, results[end], rng)

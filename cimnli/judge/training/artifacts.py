@@ -12,7 +12,7 @@ from PIL import Image
 from scipy import ndimage
 from torch import Tensor
 
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.judge import inspector
 from cimnli.judge.artifacts import NAME, ArtifactNetwork, pooled
@@ -29,7 +29,7 @@ from cimnli.learning.workspace import plan_stages, workspace
 
 T = TypeVar("T")
 
-BUDGETS = {NAME: (18000, 1.0)}
+BUDGETS = {NAME: (16000, 1.0)}
 _SPLITS = ("train", "crowded")
 _BATCH = 32
 _DAMAGED_SHARE = 0.55
@@ -49,7 +49,8 @@ def train(request: TrainingRequest) -> Path:
     device = choose_device(request.device)
     stage = plan_stages(request.out, BUDGETS, request.minutes, request.seed)[NAME]
     origin = {"seed": splits[0].manifest.seed, **{split.name: split.fingerprint for split in splits}}
-    card = {"model": NAME, "data": origin, "seed": request.seed, "minutes": request.minutes, "steps": stage.steps}
+    card: dict[str, Any] = {"model": NAME, "domain": splits[0].domain.name, "data": origin}
+    card |= {"seed": request.seed, "minutes": request.minutes, "steps": stage.steps}
 
     with workspace(request.out, card):
         families = gather_families(splits, request.out / "redrawn", device)
@@ -141,7 +142,8 @@ def _losses(logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
 
 def _from_inspector() -> ArtifactNetwork:
     """It starts from the inspector's layers, which already know what objects look like."""
-    network, (known, _) = ArtifactNetwork(), load_tensors(inspector.SHIPPED)
+    network = ArtifactNetwork()
+    known, _ = load_tensors(inspector.SHIPPED)
     state = network.state_dict()
     first = "fine.0.0.weight"  # [24, 16, 3, 3] here; the inspector's first three inputs are the output's colours too
     state[first][:, :3] = known[first][:, :3]

@@ -138,7 +138,8 @@ def _erased(window: Window, rng: Rng) -> Array:
 
 
 def _cloned(window: Window, rng: Rng) -> Array:
-    angle, distance = rng.uniform(0, 2 * np.pi), window.radius * rng.uniform(0.35, 1.1)
+    angle = rng.uniform(0, 2 * np.pi)
+    distance = window.radius * rng.uniform(0.35, 1.1)
     return resampled(window.after, COLUMNS + distance * np.cos(angle), ROWS + distance * np.sin(angle))
 
 

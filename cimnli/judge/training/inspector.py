@@ -13,8 +13,7 @@ from torch import Tensor
 
 from cimnli.datasets.camera import Camera
 from cimnli.datasets.scenes import Scene
-from cimnli.datasets.split import Split
-from cimnli.datasets.vocabulary import CONCEPTS, SPANS
+from cimnli.datasets.storage.split import Split
 from cimnli.datasets.weak import WeakExample
 from cimnli.errors import CimnliError
 from cimnli.judge.inspector import FOOT_UNIT, NAME, inspector_network
@@ -37,7 +36,7 @@ _SPLITS = ("train", "crowded")
 @dataclass(frozen=True)
 class _Labelled:
     picture: WeakExample
-    values: Tensor  # [N, attributes], indices into CONCEPTS
+    values: Tensor  # [N, attributes], indices into the domain's concepts
     feet: Tensor  # [N, 2]: the point beneath each object, from -1 to 1 in the frame
 
 
@@ -46,15 +45,24 @@ def train(request: TrainingRequest) -> Path:
     if (request.train_size, request.weights, request.config) != (None, None, None) or request.options:
         raise CimnliError("The inspector has one recipe. Drop --train-size, --weights, --config and --option.")
     out, minutes, seed = request.out, request.minutes, request.seed
-    splits, where = [Split(request.data, name) for name in _SPLITS], choose_device(request.device)
+    splits = [Split(request.data, name) for name in _SPLITS]
+    where = choose_device(request.device)
     stage = plan_stages(out, BUDGETS, minutes, seed)[NAME]
     scenes = [scene for split in splits for scene in _labelled(split)]
     origin = {"seed": splits[0].manifest.seed, "images": len(scenes), **{s.name: s.fingerprint for s in splits}}
-    card = {"model": NAME, "data": origin, "seed": seed, "minutes": minutes, "steps": stage.steps}
+    domain = splits[0].domain
+    card = {
+        "model": NAME,
+        "domain": domain.name,
+        "data": origin,
+        "seed": seed,
+        "minutes": minutes,
+        "steps": stage.steps,
+    }
 
     with workspace(out, card):
         stage.reseed("weights")
-        network = inspector_network().to(where)
+        network = inspector_network(domain).to(where)
         optimizer = torch.optim.AdamW(network.parameters(), 4e-3, weight_decay=0.05)
 
         def step(progress: float) -> dict[str, Tensor]:
@@ -64,9 +72,11 @@ def train(request: TrainingRequest) -> Path:
             losses = detection_losses(logits, boxes, masks)
             labels, weights = cell_labels(masks)
             window, cell = (weights > 0).nonzero().T
-            owner, weight = labels[window, cell], weights[window, cell] / weights.sum().clamp(min=1)
-            extras, boxes = extras[window, cell], boxes[window, cell].detach()
-            beliefs = torch.cat([extras[:, span].log_softmax(1) for span in SPANS.values()], 1)
+            owner = labels[window, cell]
+            weight = weights[window, cell] / weights.sum().clamp(min=1)
+            extras = extras[window, cell]
+            boxes = boxes[window, cell].detach()
+            beliefs = torch.cat([extras[:, span].log_softmax(1) for span in domain.spans.values()], 1)
             losses["attributes"] = -weight @ beliefs.gather(1, values[window, owner]).sum(1)
             found = (boxes[:, :2] + boxes[:, 2:]) / 2 + FOOT_UNIT * extras[:, -2:]
             losses["foot"] = weight @ F.smooth_l1_loss(found, feet[window, owner], reduction="none").mean(1)
@@ -85,7 +95,9 @@ def _labelled(split: Split) -> Iterator[_Labelled]:
         if scene.source is None or scene.id in rendered:
             boxes = np.array([thing.box for thing in scene.objects], np.float32)
             picture = WeakExample(np.array(split.image(scene.id)), np.array(split.mask(scene.id)), boxes, [], [])
-            values = [[CONCEPTS.index(value) for value in thing.attributes.values()] for thing in scene.objects]
+            values = [
+                [split.domain.concepts.index(value) for value in thing.attributes.values()] for thing in scene.objects
+            ]
             camera = Camera(scene.camera, IMAGE_SIZE)
             feet = torch.tensor([camera.project((*thing.position[:2], 0))[:2] for thing in scene.objects])
             yield _Labelled(framed_example(picture), torch.tensor(values), feet / torch.tensor(IMAGE_SIZE) * 2 - 1)
@@ -96,9 +108,10 @@ def _window(scenes: Sequence[_Labelled]) -> tuple[Tensor, ...]:
     first, second = (scenes[index] for index in torch.randint(len(scenes), (2,)).tolist())
     zoom, mirror = torch.rand(2).tolist()
     pixels, places, mask = training_window(first.picture, second.picture, 0.92 + 0.18 * zoom, mirror < 0.5)
-    values, feet = torch.zeros(LABELS, len(SPANS), dtype=torch.long), torch.zeros(LABELS, 2)
+    values, feet = torch.zeros(LABELS, first.values.shape[1], dtype=torch.long), torch.zeros(LABELS, 2)
     for start, scene in ((1, first), (PASTED, second)):
-        values[start : start + len(scene.values)], feet[start : start + len(scene.feet)] = scene.values, scene.feet
+        values[start : start + len(scene.values)] = scene.values
+        feet[start : start + len(scene.feet)] = scene.feet
     feet[:, 0] *= -1 if mirror < 0.5 else 1
     # Places are linear in the window's pixels, so two of them fix where a foot lies.
     near, far = places[:, 10, 10], places[:, 100, 100]

@@ -10,9 +10,9 @@ import torch
 from PIL import Image
 from tqdm.auto import tqdm
 
-from cimnli.datasets.images import png, read_image
 from cimnli.datasets.scenes import Scene
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.images import png, read_image
+from cimnli.datasets.storage.split import Split
 from cimnli.generation.raycast import cast_mask
 from cimnli.generation.redrawing import relit, render_missing
 from cimnli.jobs.files import write
@@ -49,7 +49,7 @@ def gather_families(splits: Sequence[Split], folder: Path, device: torch.device)
     for split in splits:
         split.require_images(targets=True)
         first = split.instructions[: math.ceil(_REDRAWN_SHARE * len(split.instructions))]
-        redrawn = {i.target: relit(split.scenes[i.source], split.scenes[i.target]) for i in first}
+        redrawn = {i.target: relit(split.domain, split.scenes[i.source], split.scenes[i.target]) for i in first}
         render_missing(list(redrawn.values()), split.manifest.settings.quality, folder)
         numbered = enumerate(tqdm(split.instructions, f"reading {split.name}", unit="target", delay=1))
         for source_id, siblings in groupby(numbered, lambda pair: pair[1].source):

@@ -43,7 +43,8 @@ def part_of_object(window: Window, rng: Rng) -> Mask:
 
 def around_object(window: Window, rng: Rng) -> Mask:
     """The object with a margin, or its box, or an ellipse about it."""
-    margin, draw = log_uniform(rng, 1, 12), rng.random()
+    margin = log_uniform(rng, 1, 12)
+    draw = rng.random()
     if draw < 0.4 or not window.focus.any():
         return grown(window.focus, margin)
     x, y = (
@@ -59,7 +60,8 @@ def stand_in(window: Window, rng: Rng) -> Array:
     columns, rows = COLUMNS[window.focus], ROWS[window.focus]
     box = _points(np.array([[columns.min(), rows.min()], [columns.max() + 1, rows.max() + 1]]))
     (left, top), (right, bottom) = box
-    draw, inset = rng.random(), (bottom - top) * rng.uniform(0.08, 0.28)
+    draw = rng.random()
+    inset = (bottom - top) * rng.uniform(0.08, 0.28)
     if draw < 0.35:
         return _drawn(lambda pen: pen.ellipse(box, fill=255))
     if draw < 0.65:
@@ -89,7 +91,8 @@ def blob(window: Window, rng: Rng) -> Mask:
 
 def figure(window: Window, rng: Rng) -> Array:
     """An ellipse, a rectangle or a polygon, filled or in outline."""
-    centre, reach = _near(window, rng), log_uniform(rng, 4, 34) * np.exp(rng.normal(0, 0.3, 2))
+    centre = _near(window, rng)
+    reach = log_uniform(rng, 4, 34) * np.exp(rng.normal(0, 0.3, 2))
     corners = rng.choice([40, 40, 4, 4, 4, 3, 5, 6, 10])
     turn = np.pi / 4 if rng.random() < 0.6 else rng.uniform(0, np.pi)
     angles = turn + np.arange(corners) * 2 * np.pi / corners

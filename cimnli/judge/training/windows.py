@@ -83,7 +83,8 @@ def cut_window(before: Picture, after: Picture, rng: Rng) -> Window:
     height, width = after.labels.shape
     draw = rng.random()
     if draw < 0.1:
-        label, centre = 0, rng.uniform((0, 0), (width, height))
+        label = 0
+        centre = rng.uniform((0, 0), (width, height))
     else:
         label = int(rng.choice((new or gone) if draw < 0.78 and new + gone else sorted(after.boxes)))
         box = (before.boxes | after.boxes)[label]
@@ -114,7 +115,8 @@ def occluded(window: Window, other: Window, rng: Rng) -> Window:
     """With another window's object standing in front of the focus, before and after: few scenes hide much."""
     if not (window.focus.any() and other.standing):
         return window
-    angle, distance = rng.uniform(0, np.pi), (window.radius + other.radius) * rng.uniform(0.45, 0.9)
+    angle = rng.uniform(0, np.pi)
+    distance = (window.radius + other.radius) * rng.uniform(0.45, 0.9)
     across, down = np.subtract(window.centre, other.centre) + distance * np.array([np.cos(angle), np.sin(angle)])
     pixels = np.roll(other.after, (round(down), round(across)), (0, 1))
     body = np.roll(other.focus, (round(down), round(across)), (0, 1))

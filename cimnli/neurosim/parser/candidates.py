@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import permutations, product
 
-from cimnli.datasets.programs import Chain, Edit, Program
-from cimnli.datasets.vocabulary import ATTRIBUTE_OF, ATTRIBUTES, RELATIONS
+from cimnli.datasets.domain import Domain
+from cimnli.datasets.operations import Add, Change, Edit, Remove
+from cimnli.datasets.programs import Chain, Program
 from cimnli.models import Refusal
 from cimnli.neurosim.parser.lexicon import Sentence
 
@@ -17,7 +18,8 @@ Candidate = tuple[Sequence[int], Sequence[int]]
 
 def candidates(sentence: Sentence) -> list[Candidate]:
     phrases, relations = len(sentence.phrases), len(sentence.relations)
-    introduced, pronouns = sentence.kinds.count("find"), sum(kind in ("it", "its") for kind in sentence.kinds)
+    introduced = sentence.kinds.count("find")
+    pronouns = sum(kind in ("it", "its") for kind in sentence.kinds)
     if pronouns > introduced:
         raise Refusal('"It" refers to no object here. Name one first, as in "There is a ..., remove it."')
     if introduced > pronouns:
@@ -45,31 +47,31 @@ def chain_of(sentence: Sentence, candidate: Candidate) -> Chain:
     return Chain(tuple(sentence.phrases[i] for i in candidate[0]), tuple(sentence.relations[i] for i in candidate[1]))
 
 
-def fill_question(sentence: Sentence, candidate: Candidate, function: str) -> Program:
+def fill_question(domain: Domain, sentence: Sentence, candidate: Candidate, function: str) -> Program:
     if function != "query":
-        return chain_of(sentence, candidate).program(function, unique=False)
+        return chain_of(sentence, candidate).program(domain, function, unique=False)
     if len(sentence.attributes) != 1:
         raise Refusal("The question names no single attribute to ask for.")
-    return chain_of(sentence, candidate).program(f"query_{sentence.attributes[0]}")
+    return chain_of(sentence, candidate).program(domain, f"query_{sentence.attributes[0]}")
 
 
-def fill(sentence: Sentence, candidate: Candidate) -> Edit:
+def fill(domain: Domain, sentence: Sentence, candidate: Candidate) -> Edit:
     """Refuses a candidate whose last phrase can't be the operation's argument."""
     chain = chain_of(sentence, candidate)
     if sentence.operation == "remove":
-        return Edit("remove", chain)
+        return Remove(chain)
     phrases, relations = chain.descriptions, chain.relations
-    named = [ATTRIBUTE_OF[value] for value in phrases[-1]]
+    named = [domain.attribute_of[value] for value in phrases[-1]]
     if sentence.operation == "add":
-        if named != list(ATTRIBUTES):
-            raise Refusal(f"A new object needs exactly one of each: {', '.join(ATTRIBUTES)}.")
-        if relations[-1] not in RELATIONS:
+        if named != list(domain.attributes):
+            raise Refusal(f"A new object needs exactly one of each: {', '.join(domain.attributes)}.")
+        if relations[-1] not in domain.relations:
             raise Refusal(
-                f"A new object goes {' or '.join(r.words[0] for r in RELATIONS.values())} another. Say which."
+                f"A new object goes {' or '.join(r.words[0] for r in domain.relations.values())} another. Say which."
             )
-        return Edit("add", Chain(phrases[:-1], relations[:-1]), phrases[-1], relations[-1])
+        return Add(Chain(phrases[:-1], relations[:-1]), dict(zip(named, phrases[-1], strict=True)), relations[-1])
     if len(named) != 1:
         raise Refusal(f"A change sets one attribute, not {len(named)}. Give one new value.")
     if sentence.attributes not in ((), (named[0],)):
         raise Refusal(f"{phrases[-1][0]!r} is a {named[0]}, not a {sentence.attributes[0]}. Mend one of the two.")
-    return Edit("change", Chain(phrases[:-1], relations), phrases[-1])
+    return Change(Chain(phrases[:-1], relations), named[0], phrases[-1][0])

@@ -6,10 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 
-from cimnli.datasets.programs import Edit, Program
+from cimnli.datasets.domain import Domain
+from cimnli.datasets.operations import Edit
+from cimnli.datasets.programs import Program
 from cimnli.models import Refusal
 from cimnli.neurosim.parser.candidates import QUESTION_FUNCTIONS, candidates, fill, fill_question, orders
-from cimnli.neurosim.parser.lexicon import KINDS, QUESTION_KINDS, Sentence, read, read_question
+from cimnli.neurosim.parser.lexicon import KINDS, QUESTION_KINDS, Lexicon, Sentence
 
 _WIDTH = 64
 _FARTHEST = 6  # tokens; any greater distance counts as this
@@ -17,14 +19,17 @@ _RUN = 4  # tokens
 
 
 class Parser(nn.Module):
-    def __init__(self, kinds: Sequence[str]) -> None:
+    def __init__(self, domain: Domain, kinds: Sequence[str]) -> None:
         super().__init__()
+        self.domain = domain
+        self.lexicon = Lexicon(domain)
         self.kinds = kinds
         self.embedding = nn.Embedding(len(kinds), _WIDTH // 2)
         self.encoder = nn.GRU(_WIDTH // 2, _WIDTH // 2, bidirectional=True)
         self.distance = nn.Embedding(2 * _FARTHEST + 1, _WIDTH)
         self.ends = nn.Linear(_WIDTH, 2)  # a phrase as the first of a program, and as the last
-        self.relation, self.phrase = nn.Linear(_WIDTH, _WIDTH), nn.Linear(_WIDTH, _WIDTH)
+        self.relation = nn.Linear(_WIDTH, _WIDTH)
+        self.phrase = nn.Linear(_WIDTH, _WIDTH)
         self.link = nn.Linear(_WIDTH, 2)  # a phrase as what a relation starts from, and as what it reaches
 
     def encode(self, sentences: Sequence[Sentence]) -> list[Tensor]:
@@ -41,7 +46,8 @@ class Parser(nn.Module):
         )
         offsets = (phrases[None] - relations[:, None]).clamp(-_FARTHEST, _FARTHEST) + _FARTHEST
         pairs = self.relation(states[relations])[:, None] + self.phrase(states[phrases]) + self.distance(offsets)
-        links, ends = self.link(pairs.relu()), self.ends(states[phrases])  # [R, P, 2], [P, 2]
+        links = self.link(pairs.relu())  # [R, P, 2]
+        ends = self.ends(states[phrases])  # [P, 2]
         hops = len(relations)
         scores = (
             links[relation_order, phrase_order[:, :hops], 0] + links[relation_order, phrase_order[:, 1 : hops + 1], 1]
@@ -55,8 +61,8 @@ class Parser(nn.Module):
 class InstructionParser(Parser):
     seen: Tensor
 
-    def __init__(self) -> None:
-        super().__init__(KINDS)
+    def __init__(self, domain: Domain) -> None:
+        super().__init__(domain, KINDS)
         # The runs of kinds that training met. Beyond them the scores are confident guesses.
         self.register_buffer("seen", torch.zeros((len(KINDS),) * _RUN, dtype=torch.bool))
 
@@ -64,7 +70,7 @@ class InstructionParser(Parser):
         self.seen[self._runs(sentence)] = True
 
     def parse(self, text: str) -> Edit:
-        sentence = read(text)
+        sentence = self.lexicon.read(text)
         candidates(sentence)  # its refusals say more than the next one
         if not self.seen[self._runs(sentence)].all():
             raise Refusal(
@@ -77,7 +83,7 @@ class InstructionParser(Parser):
     def guess(self, sentence: Sentence) -> Edit:
         """The likeliest program, however unfamiliar the sentence."""
         options = candidates(sentence)
-        return fill(sentence, options[int(self.policy(sentence, self.encode([sentence])[0]).argmax())])
+        return fill(self.domain, sentence, options[int(self.policy(sentence, self.encode([sentence])[0]).argmax())])
 
     def _runs(self, sentence: Sentence) -> tuple[Tensor, ...]:
         kinds = ("edge", *sentence.kinds, "edge")
@@ -87,8 +93,8 @@ class InstructionParser(Parser):
 class QuestionParser(Parser):
     """An instruction's verb names its operation. What "how many" and "is there" ask for is learned."""
 
-    def __init__(self) -> None:
-        super().__init__(QUESTION_KINDS)
+    def __init__(self, domain: Domain) -> None:
+        super().__init__(domain, QUESTION_KINDS)
         self.function = nn.Linear(_WIDTH, len(QUESTION_FUNCTIONS))
 
     def functions(self, states: Tensor) -> Tensor:
@@ -97,7 +103,7 @@ class QuestionParser(Parser):
 
     @torch.no_grad()
     def parse(self, text: str) -> Program:
-        sentence = read_question(text)
+        sentence = self.lexicon.read_question(text)
         [states] = self.encode([sentence])
         order = orders(sentence)[int(self.policy(sentence, states).argmax())]
-        return fill_question(sentence, order, QUESTION_FUNCTIONS[int(self.functions(states).argmax())])
+        return fill_question(self.domain, sentence, order, QUESTION_FUNCTIONS[int(self.functions(states).argmax())])

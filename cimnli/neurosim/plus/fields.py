@@ -3,13 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from cimnli.datasets.vocabulary import CONCEPTS
+from cimnli.neurosim.plus.instances import POSE_DIM, Instances, centred
 from cimnli.neurosim.plus.light import LIGHT_DIM
-from cimnli.neurosim.plus.things import POSE_DIM, Things, centred
 
 BODY_REACH = 1.2  # against half a box
 SHADOW_REACH = 5.0  # against an object's radius
-_OUTLOOK = 3 + POSE_DIM
+_VIEW_FEATURES = 3 + POSE_DIM
 _SURFACE = 16
 
 
@@ -41,37 +40,38 @@ class Field(nn.Module):
 class Body(nn.Module):
     """The outline is blind to colour, material and light, so a pose means the same after any of them changes."""
 
-    def __init__(self) -> None:
+    def __init__(self, concepts: int) -> None:
         super().__init__()
-        self.outline = Field(len(CONCEPTS) + _OUTLOOK, 64, 1 + _SURFACE)
-        self.shading = Field(len(CONCEPTS) + 2 + LIGHT_DIM, 96, 4, features=_SURFACE)
-        self.albedo = nn.Linear(len(CONCEPTS), 3)
+        self.outline = Field(concepts + _VIEW_FEATURES, 64, 1 + _SURFACE)
+        self.shading = Field(concepts + 2 + LIGHT_DIM, 96, 4, features=_SURFACE)
+        self.albedo = nn.Linear(concepts, 3)
 
-    def forward(self, points: Tensor, things: Things, shaping: Tensor, light: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, points: Tensor, instances: Instances, shaping: Tensor, light: Tensor) -> tuple[Tensor, Tensor]:
         """Logits of cover [N, P] and colours [N, P, 3], at points [N, P, 2] under lights [N, LIGHT_DIM]."""
-        inside, outlook = (points - things.centres[:, None]) / things.halves[:, None], things.outlook()
-        outline = self.outline(inside, torch.cat([things.concepts * shaping, outlook], 1))
-        conditions = torch.cat([things.concepts, outlook[:, :2], light / 2], 1)
+        inside = (points - instances.centres[:, None]) / instances.halves[:, None]
+        view_features = instances.view_features()
+        outline = self.outline(inside, torch.cat([instances.concepts * shaping, view_features], 1))
+        conditions = torch.cat([instances.concepts, view_features[:, :2], light / 2], 1)
         shading = self.shading(torch.cat([inside, 2 * outline[..., 1:]], -1), conditions)
-        albedo = (4 * self.albedo(things.concepts)).sigmoid()[:, None]
+        albedo = (4 * self.albedo(instances.concepts)).sigmoid()[:, None]
         return 10 * outline[..., 0], albedo * (0.6 + shading[..., :1] / 2) + shading[..., 1:] / 5
 
 
 class Floor(nn.Module):
     """In logarithms, so that shadows add."""
 
-    def __init__(self) -> None:
+    def __init__(self, concepts: int) -> None:
         super().__init__()
         self.bare = Field(LIGHT_DIM, 32, 3)
-        self.shade = Field(len(CONCEPTS) + _OUTLOOK + LIGHT_DIM, 64, 4)
+        self.shade = Field(concepts + _VIEW_FEATURES + LIGHT_DIM, 64, 4)
 
     def forward(self, points: Tensor, light: Tensor) -> Tensor:
         """[B, P, 3] at points [B, P, 2]."""
         return self.bare(centred(points), light / 2) / 5 - 0.8
 
-    def shadows(self, points: Tensor, things: Things, light: Tensor) -> Tensor:
+    def shadows(self, points: Tensor, instances: Instances, light: Tensor) -> Tensor:
         """[N, P, 3]: the light that each thing takes from its points [N, P, 2], or throws back on them."""
-        around = (points - things.centres[:, None]) / things.radii[:, None, None]
-        shade = self.shade(around / 2, torch.cat([things.concepts, things.outlook(), light / 2], 1))
+        around = (points - instances.centres[:, None]) / instances.radii[:, None, None]
+        shade = self.shade(around / 2, torch.cat([instances.concepts, instances.view_features(), light / 2], 1))
         fade = (1 - around.square().sum(-1, keepdim=True) / SHADOW_REACH**2).clamp(min=0).square()
         return (shade[..., :1] + shade[..., 1:] / 4) / 5 * fade

@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from cimnli.datasets.vocabulary import CONCEPTS, RELATIONS
+from cimnli.datasets.domain import Domain
 from cimnli.learning.detector import IMAGE_SIZE
-from cimnli.neurosim.plus.things import Things, boxes_around, centred
+from cimnli.neurosim.plus.instances import Instances, boxes_around, centred
 
 _UNIT = 32  # pixels, in the middle of the frame, to one step on the ground
 _MIDDLE = IMAGE_SIZE[1] / 2
@@ -18,20 +18,23 @@ class Ground(nn.Module):
     extents: Tensor
     margin: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, domain: Domain) -> None:
         super().__init__()
-        self.register_buffer("shaping", torch.zeros(len(CONCEPTS)))  # 1 for the concepts that bear on an outline
+        self.domain = domain
+        concepts = len(domain.concepts)
+        relations = len(domain.relations)
+        self.register_buffer("shaping", torch.zeros(concepts))  # 1 for the concepts that bear on an outline
         self.register_buffer("slope", torch.zeros(()))  # of the perspective
-        self.register_buffer("extents", torch.zeros(2 * len(CONCEPTS) + 1, 2))  # a regression on `traits`
-        self.register_buffer("margin", torch.zeros(len(RELATIONS)))  # from this logit on, as clear as in the data
-        self.lift = nn.Linear(len(CONCEPTS), 1)  # from a box's centre down to the ground
-        self.relation = nn.Linear(2, len(RELATIONS), bias=False)
-        self.radius = nn.Linear(len(CONCEPTS), 1)  # of the room that an object takes
+        self.register_buffer("extents", torch.zeros(2 * concepts + 1, 2))  # a regression on `traits`
+        self.register_buffer("margin", torch.zeros(relations))  # from this logit on, as clear as in the data
+        self.lift = nn.Linear(concepts, 1)  # from a box's centre down to the ground
+        self.relation = nn.Linear(2, relations, bias=False)
+        self.radius = nn.Linear(concepts, 1)  # of the room that an object takes
         self.foreshortening = nn.Parameter(torch.zeros(()))
         self.region = nn.Sequential(nn.Linear(2, 32), nn.GELU(), nn.Linear(32, 32), nn.GELU(), nn.Linear(32, 1))
 
     def perspective(self, rows: Tensor) -> Tensor:
-        """How large things look at these rows, against the middle one."""
+        """How large objects look at these rows, against the middle one."""
         return (1 + self.slope * (rows / _MIDDLE - 1)).clamp(min=0.1)
 
     def traits(self, concepts: Tensor, rows: Tensor) -> Tensor:
@@ -42,10 +45,10 @@ class Ground(nn.Module):
         """[N, 2]: half the width and height of such objects, centred at these rows."""
         return (self.traits(concepts, rows) @ self.extents).exp() * self.perspective(rows)[:, None]
 
-    def feet(self, things: Things) -> Tensor:
+    def feet(self, instances: Instances) -> Tensor:
         """[N, 2]: the point beneath each object, in pixels."""
-        columns, rows = things.centres.T
-        return torch.stack([columns, rows + self._lift(things.concepts) * self.perspective(rows)], 1)
+        columns, rows = instances.centres.T
+        return torch.stack([columns, rows + self._lift(instances.concepts) * self.perspective(rows)], 1)
 
     def usual_boxes(self, concepts: Tensor, feet: Tensor) -> Tensor:
         """[N, 4]: of such objects standing at `feet`."""

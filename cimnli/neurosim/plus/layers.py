@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from cimnli.neurosim.plus.fields import BODY_REACH, SHADOW_REACH
+from cimnli.neurosim.plus.instances import Instances, boxes_around
 from cimnli.neurosim.plus.networks import Networks
-from cimnli.neurosim.plus.things import Things, boxes_around
 
 _SHADOW_STEP = 2  # the frame's pixels between the points at which shadows are found
 _FAINTEST = 0.004  # a shadow below this would change no pixel by more than rounding
@@ -25,7 +25,8 @@ class Layers:
 
     def shares(self, present: list[int]) -> tuple[Tensor, Tensor]:
         """How much of each pixel shows each object [N, H, W], and the floor [H, W], with only these objects there."""
-        shares, rest = torch.zeros_like(self.covers), torch.ones_like(self.floor[0])
+        shares = torch.zeros_like(self.covers)
+        rest = torch.ones_like(self.floor[0])
         for index in self.nearest_first:
             if index in present:
                 shares[index] = rest * self.covers[index]
@@ -38,9 +39,12 @@ class Layers:
         return (shares[:, None] * self.colours).sum(0) + rest * (self.floor + self.shadows[present].sum(0)).exp()
 
 
-def draw_layers(networks: Networks, things: Things, light: Tensor, window: Tensor, size: tuple[int, int]) -> Layers:
+def draw_layers(
+    networks: Networks, instances: Instances, light: Tensor, window: Tensor, size: tuple[int, int]
+) -> Layers:
     """`window` is a box of the frame, and `size` the width and height at which to draw it."""
-    count, (width, height) = len(things.boxes), size
+    count = len(instances.boxes)
+    width, height = size
     coarse = _grid(window, ((window[2:] - window[:2]) / _SHADOW_STEP).ceil().long().tolist())
 
     def enlarged(values: Tensor) -> Tensor:  # [B, P, 3] to [B, 3, H, W]
@@ -48,11 +52,12 @@ def draw_layers(networks: Networks, things: Things, light: Tensor, window: Tenso
             values.unflatten(1, coarse.shape[:2]).permute(0, 3, 1, 2), (height, width), mode="bilinear"
         )
 
-    flat, points = coarse.flatten(0, 1), _grid(window, [width, height])
+    flat = coarse.flatten(0, 1)
+    points = _grid(window, [width, height])
     shadows = flat.new_zeros(count, len(flat), 3)
     covers, colours = flat.new_zeros(count, height, width), flat.new_zeros(count, 3, height, width)
     for index in range(count):
-        thing = things.take([index])
+        thing = instances.take([index])
         near = (flat - thing.centres).norm(dim=1) < SHADOW_REACH * thing.radii
         shadows[index, near] = networks.floor.shadows(flat[near][None], thing, light[None])[0]
         region = _within(points, boxes_around(thing.centres, thing.halves * BODY_REACH)[0])
@@ -62,7 +67,7 @@ def draw_layers(networks: Networks, things: Things, light: Tensor, window: Tenso
             covers[index][region] = _antialiased(logits.reshape(part.shape[:2]))
             colours[index, :, region[0], region[1]] = drawn[0].T.unflatten(1, part.shape[:2]).clamp(0, 1)
     floor = enlarged(networks.floor(flat[None], light[None]))[0]
-    order = networks.ground.feet(things)[:, 1].argsort(descending=True).tolist()
+    order = networks.ground.feet(instances)[:, 1].argsort(descending=True).tolist()
     return Layers(floor, enlarged(F.softshrink(shadows, _FAINTEST)), covers, colours, order)
 
 

@@ -1,5 +1,6 @@
 """NeuroSIM-plus's networks together: what one weights file holds."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,20 +8,20 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from cimnli.datasets.domain import Domain
 from cimnli.datasets.executor import Facts
-from cimnli.datasets.programs import Edit
-from cimnli.datasets.vocabulary import ATTRIBUTE_OF, CONCEPTS, NOUN_ATTRIBUTE, RELATIONS, SPANS
+from cimnli.datasets.outcome import Outcome
 from cimnli.learning.detector import Detector
-from cimnli.learning.weights import load_tensors, load_weights
+from cimnli.learning.weights import load_tensors, load_weights, stored_domain
 from cimnli.neurosim.concepts import facts_of
 from cimnli.neurosim.parser.network import InstructionParser
 from cimnli.neurosim.plus.fields import Body, Floor
 from cimnli.neurosim.plus.ground import Ground
 from cimnli.neurosim.plus.hard_relations import HardRelations
+from cimnli.neurosim.plus.instances import POSE_DIM, Instances, boxes_around
 from cimnli.neurosim.plus.light import Light
 from cimnli.neurosim.plus.placing import free_spot
 from cimnli.neurosim.plus.reader import Reader
-from cimnli.neurosim.plus.things import POSE_DIM, Things, boxes_around
 
 NAME = "neurosim-plus"
 
@@ -29,57 +30,73 @@ class Networks(nn.Module):
     new_poses: Tensor
     new_stretches: Tensor
 
-    def __init__(self, *, hard: bool = False) -> None:
+    def __init__(self, domain: Domain, *, hard: bool = False) -> None:
         super().__init__()
+        self.domain = domain
         self.detector = Detector()
-        self.parser = InstructionParser()
-        self.reader = Reader()
-        self.ground = Ground()
+        self.parser = InstructionParser(domain)
+        self.reader = Reader(domain)
+        self.ground = Ground(domain)
         self.light = Light()
-        self.body = Body()
-        self.floor = Floor()
-        self.hard = HardRelations() if hard else None
+        self.body = Body(len(domain.concepts))
+        self.floor = Floor(len(domain.concepts))
+        self.hard = HardRelations(domain) if hard else None
         # For each noun, one training object's pose and `stretches`. A new object of that kind takes them.
-        self.register_buffer("new_poses", torch.zeros(len(CONCEPTS), POSE_DIM))
-        self.register_buffer("new_stretches", torch.ones(len(CONCEPTS), 2))
+        self.register_buffer("new_poses", torch.zeros(len(domain.concepts), POSE_DIM))
+        self.register_buffer("new_stretches", torch.ones(len(domain.concepts), 2))
 
-    def places(self, things: Things) -> Tensor:
-        return self.ground.places(self.ground.feet(things))
+    def places(self, instances: Instances) -> Tensor:
+        return self.ground.places(self.ground.feet(instances))
 
-    def facts(self, things: Things) -> Facts:
-        places = self.places(things)
-        values = things.concepts.nonzero()[:, 1].reshape(-1, len(SPANS))
-        facts = facts_of(values, self.ground.relation_logits(places[:, None], places))
+    def facts(self, instances: Instances) -> Facts:
+        places = self.places(instances)
+        values = instances.concepts.nonzero()[:, 1].reshape(-1, len(self.domain.spans))
+        facts = facts_of(self.domain, values, self.ground.relation_logits(places[:, None], places))
         return replace(facts, places=self.hard.metric(places).tolist()) if self.hard else facts
 
-    def stretches(self, things: Things) -> Tensor:
+    def stretches(self, instances: Instances) -> Tensor:
         """[N, 2]: each one's width and height against the usual, from its pose and the camera's distance."""
-        return things.halves / self.ground.usual_halves(things.concepts, things.centres[:, 1])
+        return instances.halves / self.ground.usual_halves(instances.concepts, instances.centres[:, 1])
 
-    def manipulate(self, things: Things, edit: Edit, selected: int, view: Tensor) -> Things | None:
-        """The changed or added object. None for a remove, and where the box `view` has no room for an add."""
-        if edit.operation == "remove":
-            return None
-        old = things.take([selected])
-        concepts = old.concepts.clone()
-        for value in edit.values:
-            concepts[0, SPANS[ATTRIBUTE_OF[value]]] = 0
-            concepts[0, CONCEPTS.index(value)] = 1
-        if edit.placement:
-            foot = free_spot(self.ground, things, concepts, selected, list(RELATIONS).index(edit.placement), view)
+    def manipulate(self, instances: Instances, outcome: Outcome, view: Tensor) -> Instances | None:
+        """The changed objects, then the placed ones. None where the box `view` has no room for one."""
+        made = instances.take([])
+        for index, values in outcome.changed.items():
+            old = instances.take([index])
+            made = made.beside(self._standing(self._with(old.concepts, values), self.ground.feet(old), old, instances))
+        for placed in outcome.placed:
+            concepts = self._with(instances.concepts.new_zeros(1, len(self.domain.concepts)), placed.attributes)
+            constraints = [(list(self.domain.relations).index(name), anchor) for name, anchor in placed.constraints]
+            foot = free_spot(self.ground, instances.beside(made), concepts, constraints, view)
             if foot is None:
                 return None
+            moving = None if placed.origin is None else instances.take([placed.origin])
+            made = made.beside(self._standing(concepts, foot, moving, instances))
+        return made
+
+    def _with(self, concepts: Tensor, values: Mapping[str, str]) -> Tensor:
+        """Concepts [1, concepts], with these values in place of their own."""
+        concepts = concepts.clone()
+        for attribute, value in values.items():
+            concepts[0, self.domain.spans[attribute]] = 0
+            concepts[0, self.domain.concepts.index(value)] = 1
+        return concepts
+
+    def _standing(self, concepts: Tensor, foot: Tensor, old: Instances | None, scene: Instances) -> Instances:
+        """One object at `foot`. It keeps the pose that it had, unless it is new or has become another noun."""
+        nouns = self.domain.spans[self.domain.noun_attribute]
+        if old is not None and concepts[:, nouns].equal(old.concepts[:, nouns]):
+            pose = old.poses
+            stretch = self.stretches(old)
         else:
-            foot = self.ground.feet(old)
-        pose, stretch = old.poses, self.stretches(old)
-        nouns = SPANS[NOUN_ATTRIBUTE]
-        if edit.placement or not concepts[:, nouns].equal(old.concepts[:, nouns]):
             noun = nouns.start + concepts[:, nouns].argmax(1)
-            pose, stretch = self.new_poses[noun], self.new_stretches[noun] * self.stretches(things).median()
-        usual = Things(concepts, self.ground.usual_boxes(concepts, foot), pose)
+            pose = self.new_poses[noun]
+            stretch = self.new_stretches[noun] * self.stretches(scene).median()
+        usual = Instances(concepts, self.ground.usual_boxes(concepts, foot), pose)
         return usual._replace(boxes=boxes_around(usual.centres, usual.halves * stretch))
 
 
 def load_networks(path: Path) -> tuple[Networks, dict[str, Any]]:
-    networks = Networks(hard=bool(load_tensors(path)[1].get("trained_for_hard"))).eval()
+    hard = bool(load_tensors(path)[1].get("trained_for_hard"))
+    networks = Networks(stored_domain(path, NAME), hard=hard).eval()
     return networks, load_weights(path, networks, NAME) | {"supervision": "weak"}

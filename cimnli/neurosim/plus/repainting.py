@@ -4,6 +4,8 @@ The scene is drawn before and after the edit. Where the source stays valid, only
 drawings is added to it. Where the old object or its shadow lay, the new drawing stands in, tinted to match.
 """
 
+from collections.abc import Collection
+
 import torch
 import torch.nn.functional as F
 from PIL import Image
@@ -13,26 +15,26 @@ from cimnli.learning.backbones import to_image, to_tensor
 from cimnli.learning.detector import IMAGE_SIZE
 from cimnli.learning.framing import unframed_boxes
 from cimnli.neurosim.plus.fields import SHADOW_REACH
+from cimnli.neurosim.plus.instances import Instances, boxes_around
 from cimnli.neurosim.plus.layers import Layers, draw_layers
 from cimnli.neurosim.plus.networks import Networks
-from cimnli.neurosim.plus.things import Things, boxes_around
 
 _MAX_ZOOM = 3  # the drawing is enlarged for an image more than so many frames wide
 # In the frame's pixels: how far the drawn outline of the old object may be off.
 _SLACK_ON_OBJECTS, _SLACK_ON_FLOOR, _SLACK_OF_SHADOWS = 2, 4, 5
 _VISIBLE_SHADOW = 0.025
+_WHOLLY, _PARTLY, _BARELY = 0.9, 0.3, 0.1  # the shares of a pixel from which a surface counts as shown there
 _UNEXPLAINED = 0.15  # a pixel this far from the drawn floor shows something else
 
 
 def repaint(
-    networks: Networks, image: Image.Image, things: Things, light: Tensor, old: int | None, new: Things | None
+    networks: Networks, image: Image.Image, instances: Instances, light: Tensor, old: Collection[int], new: Instances
 ) -> Image.Image:
-    """`image` without the thing `old` and with `new`. Pixels beyond the reach of their shadows stay as they are."""
-    before = list(range(len(things.boxes)))
-    after = [index for index in before if index != old]
-    if new is not None:
-        things, after = things.beside(new), [*after, len(before)]
-    edited = things.take(sorted(set(before) ^ set(after)))
+    """`image` without the objects `old` and with `new`. Pixels beyond the reach of their shadows stay as they are."""
+    before = list(range(len(instances.boxes)))
+    instances = instances.beside(new)
+    after = [index for index in range(len(instances.boxes)) if index not in old]
+    edited = instances.take(sorted(set(before) ^ set(after)))
     reach = boxes_around(edited.centres, SHADOW_REACH * edited.radii[:, None])
     reach = torch.cat([reach[:, :2].amin(0), reach[:, 2:].amax(0)])
     left, top, right, bottom = unframed_boxes(reach.cpu().numpy(), image.size)[0].round().astype(int).tolist()
@@ -41,12 +43,10 @@ def repaint(
     scale = image.width / IMAGE_SIZE[0]
     zoom = min(max(scale, 1), _MAX_ZOOM)
     size = (round(part.width * zoom / scale), round(part.height * zoom / scale))
-    corner = (light.new_tensor([left, top]) - light.new_tensor(image.size) / 2) / scale + light.new_tensor(
-        IMAGE_SIZE
-    ) / 2
-    layers = draw_layers(
-        networks, things, light, torch.cat([corner, corner + light.new_tensor(part.size) / scale]), size
-    )
+    from_middle = light.new_tensor([left, top]) - light.new_tensor(image.size) / 2
+    corner = from_middle / scale + light.new_tensor(IMAGE_SIZE) / 2  # in the frame
+    window = torch.cat([corner, corner + light.new_tensor(part.size) / scale])
+    layers = draw_layers(networks, instances, light, window, size)
     source = to_tensor([part], size, light.device)[0]
     blend = torch.cat(_blend(layers, source, before, after, zoom))[None]
     blend = F.interpolate(blend, part.size[::-1], mode="bilinear", antialias=True)[0]
@@ -64,15 +64,15 @@ def _blend(layers: Layers, source: Tensor, before: list[int], after: list[int], 
     if gone:
         misfit = source - drawn_before
         cast = misfit.flatten(1).median(1).values[:, None, None]
-        bare = (floor_before > 0.9) & ((misfit - cast).abs().amax(0) < _UNEXPLAINED)
-        body = shown_before[gone].sum(0) > 0.3
+        bare = (floor_before > _WHOLLY) & ((misfit - cast).abs().amax(0) < _UNEXPLAINED)
+        body = shown_before[gone].sum(0) > _PARTLY
         shadow = (layers.shadows[gone].sum(0) - layers.shadows[come].sum(0)).abs().amax(0) > _VISIBLE_SHADOW
         on_floor = _grown(body, _SLACK_ON_FLOOR * zoom) | (_grown(shadow & bare, _SLACK_OF_SHADOWS * zoom) & bare)
-        others = _grown(shown_before.sum(0) - shown_before[gone].sum(0) > 0.1, zoom)
+        others = _grown(shown_before.sum(0) - shown_before[gone].sum(0) > _BARELY, zoom)
         spoiled = _grown(body, _SLACK_ON_OBJECTS * zoom) | (on_floor & ~others)
         stale = F.avg_pool2d(spoiled[None].float(), 3, 1, 1, count_include_pad=False)[0].maximum(body)
         # Each uncovered surface takes on the misfit of its own visible part, so that no seam shows.
-        surfaces = [(floor, bare), *((shown[k], shown_before[k] > 0.9) for k in after if k not in come)]
+        surfaces = [(floor, bare), *((shown[k], shown_before[k] > _WHOLLY) for k in after if k not in come)]
         for share, visible in surfaces:
             if (share * stale).any():
                 drawn = drawn + share * stale * _spread(misfit, (~_grown(~visible, zoom) & ~spoiled)[None].float())

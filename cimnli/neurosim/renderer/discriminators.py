@@ -5,8 +5,6 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from cimnli.datasets.vocabulary import CONCEPTS
-
 OBJECT_SIDE = 32
 
 
@@ -18,10 +16,10 @@ def _trunk(widths: Sequence[int]) -> nn.Sequential:
 
 
 class Discriminators(nn.Module):
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], concepts: int) -> None:
         super().__init__()
         self.patches = nn.Sequential(_trunk(widths), nn.Conv2d(widths[-1], 1, 1))
-        self.objects = nn.Sequential(_trunk(widths), nn.Flatten(), nn.Linear(widths[-1] * 2 * 2, 1 + len(CONCEPTS)))
+        self.objects = nn.Sequential(_trunk(widths), nn.Flatten(), nn.Linear(widths[-1] * 2 * 2, 1 + concepts))
 
     def forward(self, images: Tensor, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Logits that each patch is real, that each crop [M, 3, 32, 32] is, and of each crop's concepts."""

@@ -16,17 +16,21 @@ from cimnli.neurosim.visual import OBJECT_DIM, SceneGraph
 class Renderer(nn.Module):
     def __init__(self, config: RendererConfig) -> None:
         super().__init__()
-        self.config, width = config, config.width
-        self.node, self.edge = nn.Linear(OBJECT_DIM, width), nn.Linear(OBJECT_DIM, width)
+        self.config = config
+        width = config.width
+        self.node = nn.Linear(OBJECT_DIM, width)
+        self.edge = nn.Linear(OBJECT_DIM, width)
         nn.init.normal_(self.node.weight)  # a node has about unit length, not unit entries
         self.convolutions = nn.ModuleList(GraphConvolution(width, config.hidden) for _ in range(config.layers))
-        self.boxes, self.masks = BoxNetwork(width), MaskNetwork(width)
+        self.boxes = BoxNetwork(width)
+        self.masks = MaskNetwork(width)
         self.background = nn.Parameter(torch.zeros(1, CHANNELS, 15, 20))
         self.refinement = CascadedRefinement(CHANNELS + 1, config.refinement)
 
     def arrange(self, graphs: SceneGraph, present: Tensor) -> tuple[Tensor, Tensor]:
         """A batch of padded graphs to each object's vector [B, N, D] and box [B, N, 4]."""
-        vectors, edges = self.node(graphs.nodes), self.edge(graphs.edges)
+        vectors = self.node(graphs.nodes)
+        edges = self.edge(graphs.edges)
         for convolution in self.convolutions:
             vectors, edges = convolution(vectors, edges, present)
         return vectors, self.boxes(vectors, graphs.nodes[..., -2:])

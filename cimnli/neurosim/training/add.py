@@ -6,10 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from cimnli.datasets.vocabulary import ATTRIBUTES
 from cimnli.learning.loop import Stage, descend, fit
 from cimnli.neurosim.networks import Networks
-from cimnli.neurosim.training.adversaries import embedding_discriminator, fooling_loss, telling_loss
+from cimnli.neurosim.training.adversaries import discriminator_loss, embedding_discriminator, generator_loss
 from cimnli.neurosim.training.objects import Objects
 from cimnli.neurosim.visual import OBJECT_DIM
 
@@ -21,16 +20,19 @@ def train_add(stage: Stage, networks: Networks, objects: Objects, without: Colle
     add, concepts = networks.add, networks.concepts
     scenes = objects.nodes(networks.visual)
     stage.reseed("discriminators")
-    judges = nn.ModuleList(embedding_discriminator(n * OBJECT_DIM) for n in (1, 3)).to(scenes.device)
-    optimizers = [torch.optim.AdamW(part.parameters(), 1e-3, weight_decay=1e-4) for part in (add, judges)]
+    discriminators = nn.ModuleList(embedding_discriminator(n * OBJECT_DIM) for n in (1, 3)).to(scenes.device)
+    optimizers = [torch.optim.AdamW(part.parameters(), 1e-3, weight_decay=1e-4) for part in (add, discriminators)]
     per_object = len(objects.present) / int(objects.present.sum())
-    weights = {"concepts": 1 / len(ATTRIBUTES), "relation": 1 / len(ATTRIBUTES), "object": 1000, "edges": _EDGE_WEIGHT}
+    per_attribute = 1 / len(networks.domain.attributes)
+    weights = {"concepts": per_attribute, "relation": per_attribute, "object": 1000, "edges": _EDGE_WEIGHT}
     weights |= {"object GAN": per_object, "edge GAN": per_object} | dict.fromkeys(without, 0)
 
     def step(progress: float) -> dict[str, Tensor]:
-        batch, row = torch.randint(len(scenes), (_BATCH,)), torch.arange(_BATCH)
+        batch = torch.randint(len(scenes), (_BATCH,))
+        row = torch.arange(_BATCH)
         with torch.no_grad():
-            graphs, others = networks.visual.connect(scenes[batch]), objects.present[batch]
+            graphs = networks.visual.connect(scenes[batch])
+            others = objects.present[batch]
             taken, reference = torch.multinomial(others.float(), 2).T
             others[row, taken] = False
             node, anchor = graphs.nodes[row, taken], graphs.nodes[row, reference]
@@ -48,12 +50,13 @@ def train_add(stage: Stage, networks: Networks, objects: Objects, without: Colle
             "relation": -F.logsigmoid(concepts.relation_logits(link)[row, relation]).mean(),
             "object": F.mse_loss(new, node),
             "edges": F.mse_loss(torch.cat(edges, -1)[others], torch.cat(true_edges, -1)[others]),
-            "object GAN": fooling_loss(judges[0](fake[0])),
-            "edge GAN": fooling_loss(judges[1](fake[1])),
+            "object GAN": generator_loss(discriminators[0](fake[0])),
+            "edge GAN": generator_loss(discriminators[1](fake[1])),
         }
         descend(optimizers[0], torch.stack([weights[term] * loss for term, loss in losses.items()]).sum())
-        told = [telling_loss(judge(r), judge(f.detach())) for judge, r, f in zip(judges, real, fake, strict=True)]
-        descend(optimizers[1], told[0] + told[1])
+        pairs = zip(discriminators, real, fake, strict=True)
+        of_object, of_edge = (discriminator_loss(critic(r), critic(f.detach())) for critic, r, f in pairs)
+        descend(optimizers[1], of_object + of_edge)
         return losses
 
-    return fit(stage, nn.ModuleList([add, judges]), optimizers, step)
+    return fit(stage, nn.ModuleList([add, discriminators]), optimizers, step)

@@ -6,12 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from cimnli.datasets.vocabulary import ATTRIBUTES, CONCEPTS, SPANS
 from cimnli.learning.loop import Stage, descend, fit
 from cimnli.learning.regression import ridge
 from cimnli.neurosim.config import ChangeConfig
 from cimnli.neurosim.networks import Networks
-from cimnli.neurosim.training.adversaries import embedding_discriminator, fooling_loss, telling_loss
+from cimnli.neurosim.training.adversaries import discriminator_loss, embedding_discriminator, generator_loss
 from cimnli.neurosim.training.objects import Objects
 from cimnli.neurosim.visual import OBJECT_DIM
 
@@ -19,14 +18,12 @@ from cimnli.neurosim.visual import OBJECT_DIM
 def train_change(
     stage: Stage, networks: Networks, objects: Objects, config: ChangeConfig, without: Collection[str]
 ) -> dict[str, float]:
-    change, concepts = networks.change, networks.concepts
+    domain, change, concepts = networks.domain, networks.change, networks.concepts
     nodes = objects.nodes(networks.visual)[objects.present]  # [M, 256]
     with torch.no_grad():
-        beliefs, values, vectors = (
-            concepts.log_probabilities(nodes).exp(),
-            concepts.quantise(nodes),
-            concepts.concept_vectors(),
-        )
+        beliefs = concepts.log_probabilities(nodes).exp()
+        values = concepts.quantise(nodes)
+        vectors = concepts.concept_vectors()
         if config.least_squares_start:
             _start_from_regression(networks, nodes, values)
     stage.reseed("discriminator")
@@ -37,7 +34,7 @@ def train_change(
     ]
     weights = {
         "attribute": 1,
-        "other attributes": 1 / ((len(ATTRIBUTES) - 1) * len(CONCEPTS)),
+        "other attributes": 1 / ((len(domain.attributes) - 1) * len(domain.concepts)),
         "cycle": 1000,
         "consistency": 1000,
         "object GAN": len(objects.present) / len(nodes),
@@ -46,9 +43,11 @@ def train_change(
     def step(progress: float) -> dict[str, Tensor]:
         losses = dict.fromkeys(weights, nodes.new_zeros(()))
         made = []
-        for a, (name, span) in enumerate(SPANS.items()):
+        for a, (name, span) in enumerate(domain.spans.items()):
             batch = torch.randint(len(nodes), (config.batch,))
-            before, old, count = nodes[batch], values[batch, a], span.stop - span.start
+            before = nodes[batch]
+            old = values[batch, a]
+            count = span.stop - span.start
             new = span.start + (old - span.start + torch.randint(1, count, (config.batch,)).to(old)) % count
             after = change(name, before, vectors[new])
             judged = concepts.log_probabilities(after)
@@ -58,13 +57,13 @@ def train_change(
                 "other attributes": (drift.sum(1) - drift[:, span].sum(1)).mean(),
                 "cycle": F.mse_loss(change(name, after, vectors[old]), before),
                 "consistency": F.mse_loss(change(name, before, vectors[old]), before),
-                "object GAN": fooling_loss(discriminator(after)),
+                "object GAN": generator_loss(discriminator(after)),
             }
-            losses = {term: losses[term] + terms[term] / len(SPANS) for term in losses}
+            losses = {term: losses[term] + terms[term] / len(domain.spans) for term in losses}
             made.append(after.detach())
         descend(optimizers[0], torch.stack([weights[term] * loss for term, loss in losses.items()]).sum())
-        real = nodes[torch.randint(len(nodes), (config.batch * len(SPANS),))]
-        descend(optimizers[1], telling_loss(discriminator(real), discriminator(torch.cat(made))))
+        real = nodes[torch.randint(len(nodes), (config.batch * len(domain.spans),))]
+        descend(optimizers[1], discriminator_loss(discriminator(real), discriminator(torch.cat(made))))
         return losses
 
     return fit(stage, nn.ModuleList([change, discriminator]), optimizers, step)
@@ -75,12 +74,13 @@ def _start_from_regression(networks: Networks, nodes: Tensor, values: Tensor) ->
 
     From a random start the losses need eight times the steps. Sooner, only the concept network is convinced.
     """
-    held = F.one_hot(values, len(CONCEPTS)).sum(1).float()  # [M, concepts]
+    domain = networks.domain
+    held = F.one_hot(values, len(domain.concepts)).sum(1).float()  # [M, concepts]
     effects = ridge(held, nodes)  # [concepts, 256]
     effects[:, -2:] = 0  # a change leaves an object in its place
     readout = ridge(F.pad(nodes, (0, 1), value=1), held)  # [257, concepts]
     vectors = networks.concepts.concept_vectors()
-    for layer, span in zip(networks.change.layers.values(), SPANS.values(), strict=True):
+    for layer, span in zip(networks.change.layers.values(), domain.spans.values(), strict=True):
         old = readout[:, span] @ effects[span]
         new = torch.linalg.pinv(vectors[span]) @ effects[span]
         layer.get_parameter("weight").copy_(torch.cat([torch.eye(OBJECT_DIM, device=old.device) - old[:-1], new]).T)

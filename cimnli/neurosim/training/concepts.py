@@ -39,8 +39,9 @@ def train_concepts(
     stage: Stage, networks: Networks, examples: Sequence[WeakExample], objects: Objects
 ) -> dict[str, float]:
     visual, concepts, parser = networks.visual, networks.concepts, networks.questions
-    readings = Readings(example.questions for example in examples)
-    scenes, sizes = readings.scenes, objects.present.sum(1).cpu()[readings.scenes]
+    readings = Readings(parser, (example.questions for example in examples))
+    scenes = readings.scenes
+    sizes = objects.present.sum(1).cpu()[readings.scenes]
     features = objects.features[:, :, 0][objects.present].float()
     visual.mean.copy_(features.mean(0))
     visual.deviation.copy_(features.std(0) + 0.1 * features.std(0).mean())
@@ -51,18 +52,18 @@ def train_concepts(
         lesson = [lesson for lesson in _CURRICULUM if progress >= lesson.start][-1]
         pool = scenes[sizes <= max(lesson.objects, int(sizes.min()))]
         batch = pool[torch.randint(len(pool), (_BATCH,))]
-        attempt = readings.attempt(parser, batch, lesson.relations, lesson.explores)
-        owner = attempt.owner
+        candidates = readings.candidates(batch, lesson.relations, lesson.explores)
+        owner = candidates.owner
         slots = torch.arange(objects.present.shape[1])
         pick = batch[:, None], slots, torch.randint(objects.boxes.shape[2], (_BATCH, len(slots)))
         graphs = visual(objects.features[pick].float(), objects.boxes[pick])
         likelihood = answer_likelihood(
-            attempt.programs,
+            candidates.programs,
             concepts.log_probabilities(graphs.nodes).index_select(0, owner),
             concepts.relation_logits(graphs.edges).sigmoid().index_select(0, owner),
             objects.present[batch][owner],
         )
-        loss = attempt.loss(likelihood)
+        loss = candidates.loss(likelihood)
         descend(optimizer, loss)
         return {"answer": loss}
 

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
-from cimnli.datasets.programs import Edit
+from cimnli.datasets.outcome import Outcome
 from cimnli.errors import CimnliError
 from cimnli.learning.backbones import to_tensor
 from cimnli.learning.detector import IMAGE_SIZE
@@ -22,7 +22,7 @@ from cimnli.learning.request import TrainingRequest
 from cimnli.models import Refusal
 from cimnli.neurosim.following import follow
 from cimnli.neurosim.networks import E2E_NAME, SHIPPED, Networks
-from cimnli.neurosim.training.course import Course
+from cimnli.neurosim.training.run import TrainingRun
 from cimnli.neurosim.visual import CropFeatures, SceneGraph
 
 _BATCH = 8
@@ -33,7 +33,7 @@ _NODE_WEIGHT = 10
 @dataclass(frozen=True)
 class _Triplet:
     nodes: Tensor  # [N, 256], of the source
-    edit: Edit
+    outcome: Outcome
     selected: int
     wanted: Tensor  # [256]: the changed or added object, as seen in the target
     corner: Tensor  # [2]: of the window around it
@@ -41,9 +41,9 @@ class _Triplet:
 
 
 def train(request: TrainingRequest) -> Path:
-    with Course.begin(E2E_NAME, replace(request, weights=request.weights or SHIPPED), {"e2e": 1}) as course:
-        networks = course.starting_point()
-        triplets = list(_triplets(course, networks))
+    with TrainingRun.begin(E2E_NAME, replace(request, weights=request.weights or SHIPPED), {"e2e": 1}) as run:
+        networks = run.starting_point()
+        triplets = list(_triplets(run, networks))
         if not triplets:
             raise CimnliError("NeuroSIM can follow none of these adds and changes. Raise --train-size.")
         trained = nn.ModuleList([networks.change, networks.add])
@@ -55,14 +55,14 @@ def train(request: TrainingRequest) -> Path:
             descend(optimizer, pixels + _NODE_WEIGHT * node)
             return {"pixels": pixels, "node": node}
 
-        course.spent["e2e"] = fit(course.stages["e2e"], trained, [optimizer], step)
-        return course.finish(networks, target_images=len(triplets))
+        run.spent["e2e"] = fit(run.stages["e2e"], trained, [optimizer], step)
+        return run.finish(networks, target_images=len(triplets))
 
 
 def _losses(networks: Networks, triplet: _Triplet) -> Tensor:
-    graph = networks.manipulate(networks.visual.connect(triplet.nodes), triplet.edit, triplet.selected)
-    made = graph.nodes[-1 if triplet.edit.placement else triplet.selected]
-    if triplet.edit.placement:
+    graph = networks.manipulate(networks.visual.connect(triplet.nodes), triplet.outcome)
+    made = graph.nodes[-1 if triplet.outcome.placed else triplet.selected]
+    if triplet.outcome.placed:
         # No instruction says where exactly. Drawn anywhere else, the object would do best to fade away.
         placed = torch.cat([made[:-2], triplet.wanted[-2:]])
         graph = SceneGraph(torch.cat([triplet.nodes, placed[None]]), graph.edges)
@@ -71,27 +71,31 @@ def _losses(networks: Networks, triplet: _Triplet) -> Tensor:
 
 
 @torch.no_grad()
-def _triplets(course: Course, networks: Networks) -> Iterator[_Triplet]:
+def _triplets(run: TrainingRun, networks: Networks) -> Iterator[_Triplet]:
     """The adds and changes that NeuroSIM can follow. A remove has no network to train."""
-    split, features = course.split, CropFeatures(course.device)
-    split.require_targets(course.train_size)
-    window, frame = torch.tensor([_WINDOW, IMAGE_SIZE], device=course.device)
-    for instruction in tqdm(split.instructions[: course.train_size], desc="targets", unit="edit", delay=1):
+    split = run.split
+    features = CropFeatures(run.device)
+    split.require_targets(run.train_size)
+    window, frame = torch.tensor([_WINDOW, IMAGE_SIZE], device=run.device)
+    for instruction in tqdm(split.instructions[: run.train_size], desc="targets", unit="edit", delay=1):
         images = [framed_image(split.image(scene)) for scene in (instruction.source, instruction.target)]
-        source, target = to_tensor(images, IMAGE_SIZE, course.device)
+        source, target = to_tensor(images, IMAGE_SIZE, run.device)
         try:
             edit = networks.parser.parse(instruction.text)
-            if edit.operation == "remove":
-                continue
             boxes, graph = networks.perceive(source, features)
-            selected = follow(edit, images[0], boxes, networks.concepts.facts(graph)).selected
+            facts = networks.concepts.facts(graph)
+            selected = follow(networks.domain, edit, images[0], boxes, facts).selected
         except Refusal:
             continue
+        outcome = edit.outcome(selected, facts)
+        if outcome.vacated:
+            continue
         boxes, after = networks.perceive(target, features)
-        if len(after.nodes) == len(graph.nodes) + bool(edit.placement):
+        if len(after.nodes) == len(graph.nodes) + len(outcome.placed):
             distances = torch.cdist(after.nodes[:, -2:], graph.nodes[:, -2:])
-            index = distances.amin(1).argmax() if edit.placement else distances[:, selected].argmin()
+            index = distances.amin(1).argmax() if outcome.placed else distances[:, selected].argmin()
             corner = ((boxes[index, :2] + boxes[index, 2:] - window) / 2).clamp(min=0).minimum(frame - window).round()
-            (left, top), (width, height) = corner.long().tolist(), _WINDOW
+            left, top = corner.long().tolist()
+            width, height = _WINDOW
             pixels = (target[:, top : top + height, left : left + width] * 255).round().byte()
-            yield _Triplet(graph.nodes, edit, selected, after.nodes[index], corner, pixels)
+            yield _Triplet(graph.nodes, outcome, selected, after.nodes[index], corner, pixels)

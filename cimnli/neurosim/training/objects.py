@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from tqdm.auto import tqdm
 
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.split import Split
 from cimnli.datasets.weak import WeakExample
 from cimnli.jobs.caches import cache_folder, ensure_cached
 from cimnli.learning.weights import load_tensors, save_tensors
@@ -45,7 +45,8 @@ def cached_objects(split: Split, examples: Sequence[WeakExample], views: int, de
     extractor = cache(lambda: CropFeatures(device))
 
     def store(start: int) -> None:
-        generator, parts = torch.Generator().manual_seed(start), []
+        generator = torch.Generator().manual_seed(start)
+        parts = []
         for first in range(start, min(start + _CHUNK, len(examples)), _BATCH):
             parts.append(_extract(examples[first : first + _BATCH], views, extractor(), generator, device))
         features, boxes = map(torch.cat, zip(*parts, strict=True))

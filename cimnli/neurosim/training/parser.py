@@ -6,35 +6,38 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
+from cimnli.datasets.domain import Domain
 from cimnli.datasets.executor import Facts
 from cimnli.datasets.programs import Chain
 from cimnli.datasets.weak import WeakExample
 from cimnli.learning.loop import Stage, descend, fit
 from cimnli.models import Refusal
 from cimnli.neurosim.parser.candidates import Candidate, candidates, fill
-from cimnli.neurosim.parser.lexicon import Sentence, read
+from cimnli.neurosim.parser.lexicon import Sentence
 from cimnli.neurosim.parser.network import InstructionParser
 
 _SELECTS, _FAILS = 8.0, 2.0  # the paper's rewards
 _BATCH = 8
 
 
-def lessons_of(examples: Sequence[WeakExample], facts: Sequence[Facts]) -> list[tuple[Sentence, Facts]]:
+def parser_examples(
+    parser: InstructionParser, examples: Sequence[WeakExample], facts: Sequence[Facts]
+) -> list[tuple[Sentence, Facts]]:
     """Each instruction, with its scene as the model believes it to be."""
     scenes = zip(examples, facts, strict=True)
-    return [(read(text), believed) for example, believed in scenes for text in example.instructions]
+    return [(parser.lexicon.read(text), believed) for example, believed in scenes for text in example.instructions]
 
 
 def train_parser(
-    stage: Stage, parser: InstructionParser, lessons: Iterable[tuple[Sentence, Facts]]
+    stage: Stage, parser: InstructionParser, examples: Iterable[tuple[Sentence, Facts]]
 ) -> dict[str, float]:
     # Sentences with the same kinds of token get the same scores, so their rewards can be averaged beforehand.
     forms: dict[tuple[str, ...], list[tuple[Sentence, Facts]]] = defaultdict(list)
-    for sentence, believed in lessons:
+    for sentence, believed in examples:
         forms[sentence.kinds].append((sentence, believed))
     sentences = [group[0][0] for group in forms.values()]
     rewards = [
-        torch.tensor([[_reward(s, c, believed) for c in candidates(s)] for s, believed in group]).mean(0)
+        torch.tensor([[_reward(parser.domain, s, c, believed) for c in candidates(s)] for s, believed in group]).mean(0)
         for group in forms.values()
     ]
     for sentence in sentences:
@@ -55,9 +58,9 @@ def train_parser(
     return fit(stage, parser, [optimizer], step)
 
 
-def _reward(sentence: Sentence, candidate: Candidate, facts: Facts) -> float:
+def _reward(domain: Domain, sentence: Sentence, candidate: Candidate, facts: Facts) -> float:
     try:
-        return _SELECTS if _selects(fill(sentence, candidate).chain, facts) else _FAILS
+        return _SELECTS if _selects(fill(domain, sentence, candidate).chain, facts) else _FAILS
     except Refusal:
         return _FAILS
 

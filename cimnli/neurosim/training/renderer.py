@@ -9,14 +9,13 @@ from torch import Tensor, nn
 from torchvision.ops import roi_align
 
 from cimnli.datasets.scenes import Size
-from cimnli.datasets.vocabulary import CONCEPTS
 from cimnli.datasets.weak import WeakExample
 from cimnli.learning.detector import IMAGE_SIZE
 from cimnli.learning.loop import Stage, descend, fit
 from cimnli.neurosim.networks import Networks
 from cimnli.neurosim.renderer.discriminators import OBJECT_SIDE, Discriminators
 from cimnli.neurosim.renderer.layout import LAYOUT_STRIDE
-from cimnli.neurosim.training.adversaries import fooling_loss, telling_loss
+from cimnli.neurosim.training.adversaries import discriminator_loss, generator_loss
 from cimnli.neurosim.training.objects import Objects, unhidden
 
 _NODE_NOISE = 0.01  # changed and added nodes lie a little off the real ones
@@ -28,17 +27,19 @@ def train_renderer(
 ) -> dict[str, float]:
     renderer, device = networks.renderer, objects.present.device
     config = renderer.config
-    scenes, true_boxes = objects.nodes(networks.visual), objects.boxes[:, :, 0]
+    scenes = objects.nodes(networks.visual)
+    true_boxes = objects.boxes[:, :, 0]
     in_full = torch.zeros_like(objects.present)
     for scene, example in enumerate(examples):
         in_full[scene, : len(example.boxes)] = torch.tensor(unhidden(example))
     stage.reseed("discriminators")
-    judges = Discriminators(config.discriminator).to(device)
-    optimizers = [torch.optim.Adam(part.parameters(), config.rate, (0.8, 0.99)) for part in (renderer, judges)]
+    discriminators = Discriminators(config.discriminator, len(networks.domain.concepts)).to(device)
+    optimizers = [torch.optim.Adam(part.parameters(), config.rate, (0.8, 0.99)) for part in (renderer, discriminators)]
     window, frame = torch.tensor(config.window, device=device), torch.tensor(IMAGE_SIZE, device=device)
 
     def step(progress: float) -> dict[str, Tensor]:
-        batch, row = torch.randint(len(scenes), (config.batch,)), torch.arange(config.batch)
+        batch = torch.randint(len(scenes), (config.batch,))
+        row = torch.arange(config.batch)
         present, truth, whole = objects.present[batch], true_boxes[batch], in_full[batch]
         focus = torch.multinomial(present.float(), 1)[:, 0]
         centres = (truth[row, focus, :2] + truth[row, focus, 2:]) / 2
@@ -54,7 +55,8 @@ def train_renderer(
 
         nodes = scenes[batch] + F.pad(torch.randn_like(scenes[batch][..., :-2]), (0, 2)) * _NODE_NOISE
         with torch.no_grad():
-            graphs, values = networks.visual.connect(nodes), networks.concepts.quantise(scenes[batch][row, focus])
+            graphs = networks.visual.connect(nodes)
+            values = networks.concepts.quantise(scenes[batch][row, focus])
         vectors, boxes = renderer.arrange(graphs, present)
         # As in sg2im, the layout has the true boxes. A partly hidden object's is too small, so it has its own.
         drawn, visible = renderer.paint(
@@ -69,17 +71,17 @@ def train_renderer(
         if progress >= config.gan_from:
             regions = list((truth[row, focus] - corners.repeat(1, 2))[:-1, None])
             real, fake = ((x, roi_align(x[:-1], regions, OBJECT_SIDE, aligned=True)) for x in (images, drawn))
-            held = F.one_hot(values[:-1], len(CONCEPTS)).sum(1).float()
-            of_real, of_fake = judges(*real), judges(*(x.detach() for x in fake))
-            told = telling_loss(of_real[0], of_fake[0]) + telling_loss(of_real[1], of_fake[1])
+            held = F.one_hot(values[:-1], len(networks.domain.concepts)).sum(1).float()
+            of_real, of_fake = discriminators(*real), discriminators(*(x.detach() for x in fake))
+            told = discriminator_loss(of_real[0], of_fake[0]) + discriminator_loss(of_real[1], of_fake[1])
             descend(optimizers[1], told + 4 * F.binary_cross_entropy_with_logits(of_real[2], held))
-            patches, crops, concepts = judges(*fake)
-            losses |= {"image GAN": fooling_loss(patches), "object GAN": fooling_loss(crops)}
+            patches, crops, concepts = discriminators(*fake)
+            losses |= {"image GAN": generator_loss(patches), "object GAN": generator_loss(crops)}
             losses["concepts"] = F.binary_cross_entropy_with_logits(concepts, held)
         descend(optimizers[0], torch.stack([_WEIGHTS[term] * loss for term, loss in losses.items()]).sum())
         return losses
 
-    return fit(stage, nn.ModuleList([renderer, judges]), optimizers, step)
+    return fit(stage, nn.ModuleList([renderer, discriminators]), optimizers, step)
 
 
 def _cut(examples: Sequence[WeakExample], corners: Tensor, size: Size, slots: int) -> tuple[Tensor, Tensor]:

@@ -6,14 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from cimnli.datasets.vocabulary import RELATIONS, SPANS
 from cimnli.learning.detector import IMAGE_SIZE
 from cimnli.learning.loop import Stage, descend, fit
 from cimnli.learning.regression import ridge
 from cimnli.neurosim.plus.ground import Ground
-from cimnli.neurosim.plus.things import Things, centred
-from cimnli.neurosim.plus.training.album import Album
-from cimnli.neurosim.training.adversaries import telling_loss
+from cimnli.neurosim.plus.instances import Instances, centred
+from cimnli.neurosim.plus.training.training_set import TrainingSet
+from cimnli.neurosim.training.adversaries import discriminator_loss
 
 _BATCH = 1024
 _SHAPING = 0.1  # an attribute bears on the outline if its values' boxes differ by this much, as a logarithm
@@ -21,16 +20,16 @@ _CROWDING = 0.1  # how much likelier a pair with room is within a scene than acr
 _CLEAR = 0.1  # the share of the data's relations that are less clear than an add aims to be
 
 
-def train_ground(stage: Stage, ground: Ground, album: Album) -> dict[str, float]:
-    things = album.things
-    _fit_sizes(ground, things.take(album.whole))
-    pairs, holds = _pairs(album)
-    whole = album.whole[pairs].all(1, keepdim=True).float()  # a partly hidden object's box misplaces it
+def train_ground(stage: Stage, ground: Ground, training_set: TrainingSet) -> dict[str, float]:
+    instances = training_set.instances
+    _fit_sizes(ground, instances.take(training_set.whole))
+    pairs, holds = _pairs(training_set)
+    whole = training_set.whole[pairs].all(1, keepdim=True).float()  # a partly hidden object's box misplaces it
     optimizer = torch.optim.AdamW(ground.parameters(), 2e-2, (0.9, 0.99), weight_decay=0)
 
     def step(progress: float) -> dict[str, Tensor]:
         batch = torch.randint(len(pairs), (_BATCH,))
-        anchor, other = (things.take(side) for side in pairs[batch].T)
+        anchor, other = (instances.take(side) for side in pairs[batch].T)
         feet = ground.feet(anchor), ground.feet(other)
         here, there = map(ground.places, feet)
         related = F.binary_cross_entropy_with_logits(ground.relation_logits(here, there), holds[batch], whole[batch])
@@ -44,7 +43,7 @@ def train_ground(stage: Stage, ground: Ground, album: Album) -> dict[str, float]
         room = F.softplus(-real) @ clear.float() / clear.sum().clamp(min=1)
         room = room + F.softplus(shuffled) @ they_are_clear.float() / they_are_clear.sum().clamp(min=1)
         anywhere = torch.rand_like(here) * here.new_tensor(IMAGE_SIZE)
-        region = telling_loss(ground.region_logits(feet[0].detach()), ground.region_logits(anywhere))
+        region = discriminator_loss(ground.region_logits(feet[0].detach()), ground.region_logits(anywhere))
         losses = {"relation": related, "room": room, "region": region}
         descend(optimizer, torch.stack(list(losses.values())).sum())
         return losses
@@ -52,7 +51,7 @@ def train_ground(stage: Stage, ground: Ground, album: Album) -> dict[str, float]
     spent = fit(stage, ground, [optimizer], step)
     with torch.no_grad():
         logits = ground.relation_logits(
-            *(ground.places(ground.feet(things.take(side))) for side in pairs[whole[:, 0] > 0].T)
+            *(ground.places(ground.feet(instances.take(side))) for side in pairs[whole[:, 0] > 0].T)
         )
         ground.margin.copy_(logits.abs().quantile(_CLEAR, dim=0).clamp(min=0.1))
     return spent
@@ -65,10 +64,10 @@ def _room(ground: Ground, here: Tensor, anchors: Tensor, there: Tensor, others: 
 
 
 @torch.no_grad()
-def _fit_sizes(ground: Ground, whole: Things) -> None:
+def _fit_sizes(ground: Ground, whole: Instances) -> None:
     rows, heights = whole.centres[:, 1], centred(whole.centres)[:, 1:]
     effects = ridge(F.pad(torch.cat([whole.concepts, heights], 1), (0, 1), value=1), whole.halves.log())
-    for span in SPANS.values():
+    for span in ground.domain.spans.values():
         ground.shaping[span] = (effects[span].amax(0) - effects[span].amin(0)).max() > _SHAPING
     # A width grows in proportion to the distance below the horizon.
     widths = whole.halves[:, :1] / (whole.concepts @ effects[:-2, :1]).exp()
@@ -84,11 +83,11 @@ def _fit_sizes(ground: Ground, whole: Things) -> None:
     ground.lift.bias.copy_(start[-1])
 
 
-def _pairs(album: Album) -> tuple[Tensor, Tensor]:
+def _pairs(training_set: TrainingSet) -> tuple[Tensor, Tensor]:
     """Objects of one scene [P, 2], and the relations that the second is believed to have to the first."""
     pairs, holds = [], []
-    for members, facts in zip(album.members, album.facts, strict=True):
+    for members, facts in zip(training_set.members, training_set.facts, strict=True):
         for (i, anchor), (j, other) in permutations(enumerate(members.tolist()), 2):
             pairs.append((anchor, other))
-            holds.append([j in facts.relationships[relation][i] for relation in RELATIONS])
-    return torch.tensor(pairs, device=album.device), torch.tensor(holds, device=album.device).float()
+            holds.append([j in facts.relationships[relation][i] for relation in training_set.domain.relations])
+    return torch.tensor(pairs, device=training_set.device), torch.tensor(holds, device=training_set.device).float()

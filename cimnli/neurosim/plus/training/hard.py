@@ -11,13 +11,12 @@ from tqdm.auto import tqdm
 from cimnli.datasets.weak import WeakExample
 from cimnli.errors import CimnliError
 from cimnli.learning.loop import Stage, descend, fit
-from cimnli.neurosim.parser.lexicon import read
 from cimnli.neurosim.parser.network import QuestionParser
 from cimnli.neurosim.plus.hard_relations import HardRelations
+from cimnli.neurosim.plus.instances import Instances
 from cimnli.neurosim.plus.networks import Networks
-from cimnli.neurosim.plus.things import Things
 from cimnli.neurosim.reasoning import answer_likelihood
-from cimnli.neurosim.training.parser import lessons_of, train_parser
+from cimnli.neurosim.training.parser import parser_examples, train_parser
 from cimnli.neurosim.training.readings import Readings
 
 _BATCH = 32  # scenes, each with all its questions
@@ -38,39 +37,40 @@ def train_hard(
             for example in tqdm(examples, "reading", unit="scene", delay=1)
         ]
     stages["hard_relations"].reseed("weights")
-    networks.hard = hard = HardRelations().to(device)
+    networks.hard = hard = HardRelations(networks.domain).to(device)
     spent = {"hard_relations": _train_relations(stages["hard_relations"], networks, hard, examples, scenes)}
 
     with torch.no_grad():
         facts = list(map(networks.facts, scenes))
-    lessons = lessons_of(examples, facts)
+    texts = parser_examples(networks.parser, examples, facts)
     for example, believed in zip(examples, facts, strict=True):
-        lessons += [
-            (replace(s, relations=hard.meant(s.relations)), believed) for s in map(read, example.hard_instructions)
-        ]
-    return spent | {"hard_parser": train_parser(stages["hard_parser"], networks.parser, lessons)}
+        sentences = map(networks.parser.lexicon.read, example.hard_instructions)
+        texts += [(replace(s, relations=hard.meant(s.relations)), believed) for s in sentences]
+    return spent | {"hard_parser": train_parser(stages["hard_parser"], networks.parser, texts)}
 
 
 def _train_relations(
-    stage: Stage, networks: Networks, hard: HardRelations, examples: Sequence[WeakExample], scenes: Sequence[Things]
+    stage: Stage, networks: Networks, hard: HardRelations, examples: Sequence[WeakExample], scenes: Sequence[Instances]
 ) -> dict[str, float]:
-    readings = Readings(example.hard_questions for example in examples)
+    parser = QuestionParser(networks.domain).to(networks.new_poses.device)  # it serves only here
+    readings = Readings(parser, (example.hard_questions for example in examples))
     if not len(readings.scenes):
         raise CimnliError("No training scene has a question with a hard relation. Raise --train-size.")
-    concepts = pad_sequence([things.concepts for things in scenes], batch_first=True)  # [S, N, concepts]
-    present, parser = concepts.any(2), QuestionParser().to(concepts.device)  # it serves only here
+    concepts = pad_sequence([instances.concepts for instances in scenes], batch_first=True)  # [S, N, concepts]
+    present = concepts.any(2)
     with torch.no_grad():
-        places = pad_sequence([networks.places(things) for things in scenes], batch_first=True)
+        places = pad_sequence([networks.places(instances) for instances in scenes], batch_first=True)
     groups = [{"params": hard.parameters(), "lr": 5e-2}, {"params": parser.parameters(), "lr": 2e-3}]
     optimizer = torch.optim.Adam(groups)
 
     def step(progress: float) -> dict[str, Tensor]:
         batch = readings.scenes[torch.randint(len(readings.scenes), (_BATCH,))]
-        attempt = readings.attempt(parser, batch)
-        programs, scene = attempt.programs, batch.to(present.device)[attempt.owner]
+        candidates = readings.candidates(batch)
+        programs = candidates.programs
+        scene = batch.to(present.device)[candidates.owner]
         related = hard.related(programs, concepts[scene], places[scene], present[scene])
         by_hop = programs._replace(relations=torch.arange(related.shape[3]).to(scene).expand_as(programs.relations))
-        loss = attempt.loss(answer_likelihood(by_hop, concepts[scene].clamp(_DOUBT).log(), related, present[scene]))
+        loss = candidates.loss(answer_likelihood(by_hop, concepts[scene].clamp(_DOUBT).log(), related, present[scene]))
         descend(optimizer, loss)
         return {"answer": loss}
 

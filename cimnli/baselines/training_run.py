@@ -30,7 +30,7 @@ class Config(Protocol):
 
 
 @dataclass
-class Course:
+class TrainingRun:
     out: Path
     triplets: Triplets
     stages: dict[str, Stage]
@@ -54,15 +54,18 @@ class Course:
 
 
 @contextmanager
-def begin(name: str, request: TrainingRequest, config: Config, configs: Path, base: Any = None) -> Iterator[Course]:
+def begin(
+    name: str, request: TrainingRequest, config: Config, configs: Path, base: Any = None
+) -> Iterator[TrainingRun]:
     """`base` identifies the weights that it starts from, for a model that can start from any."""
     if request.weights and base is None:
         raise CimnliError(f"{name} trains from scratch. Leave --weights out; the same --out continues a run.")
-    (split, recipe), device = request.training_split(name), choose_device(request.device)
+    split, recipe = request.training_split(name)
+    device = choose_device(request.device)
     split.require_targets(recipe["train_size"])
     recipe |= {"config": config.model_dump(mode="json")} | ({} if base is None else {"started_from": base})
     stages = plan_stages(request.out, config.budgets(recipe["train_size"]), request.minutes, request.seed)
     with workspace(request.out, recipe), TemporaryFile(dir=request.out) as scratch:
         triplets = Triplets(split, recipe["train_size"], config.size, device, scratch)
         torch.manual_seed(request.seed)
-        yield Course(request.out, triplets, stages, recipe, recipe["config"] == published_config(configs))
+        yield TrainingRun(request.out, triplets, stages, recipe, recipe["config"] == published_config(configs))

@@ -10,7 +10,7 @@ from cimnli.learning.detector import IMAGE_SIZE
 POSE_DIM = 3
 
 
-class Things(NamedTuple):
+class Instances(NamedTuple):
     concepts: Tensor  # [N, concepts]: 1 for each value that it has
     boxes: Tensor  # [N, 4] in the frame's pixels, around the whole object, hidden parts included
     poses: Tensor  # [N, POSE_DIM]: what else decides its outline. For a cube, how it is turned.
@@ -28,16 +28,16 @@ class Things(NamedTuple):
     def radii(self) -> Tensor:
         return self.halves.prod(1).sqrt()
 
-    def outlook(self) -> Tensor:
+    def view_features(self) -> Tensor:
         """[N, 3 + POSE_DIM]: how the camera sees each, in numbers of about unit size."""
         width, height = self.halves.log().T
         return torch.cat([2 * centred(self.centres), 5 * (width - height)[:, None], self.poses], 1)
 
-    def take(self, which: Tensor | list[int]) -> "Things":
-        return Things(*(column[which] for column in self))
+    def take(self, which: Tensor | list[int]) -> "Instances":
+        return Instances(*(column[which] for column in self))
 
-    def beside(self, others: "Things") -> "Things":
-        return Things(*map(torch.cat, zip(self, others, strict=True)))
+    def beside(self, others: "Instances") -> "Instances":
+        return Instances(*map(torch.cat, zip(self, others, strict=True)))
 
 
 def centred(points: Tensor) -> Tensor:

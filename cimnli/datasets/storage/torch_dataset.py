@@ -8,7 +8,7 @@ from PIL.Image import Image
 from torch.utils.data import Dataset
 from torchvision.transforms.functional import to_tensor
 
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.split import Split
 
 
 class EditDataset(Dataset[dict[str, Any]]):
@@ -18,7 +18,8 @@ class EditDataset(Dataset[dict[str, Any]]):
     """
 
     def __init__(self, root: str | Path, split: str = "test", transform: Callable[[Image], Any] = to_tensor) -> None:
-        self.split, self.transform = Split(root, split), transform
+        self.split = Split(root, split)
+        self.transform = transform
         self.split.require_images(targets=False)
         self.instructions = self.split.instructions
 

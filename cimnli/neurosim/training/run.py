@@ -21,26 +21,28 @@ from cimnli.neurosim.config import CONFIGS, Config
 from cimnli.neurosim.networks import NAME, Networks, load_networks
 from cimnli.neurosim.training.concepts import believed_facts, train_concepts
 from cimnli.neurosim.training.objects import Objects, cached_objects
-from cimnli.neurosim.training.parser import lessons_of, train_parser
+from cimnli.neurosim.training.parser import parser_examples, train_parser
 
 _REASONING = {"detector": 0.25, "concepts": 0.15, "parser": 0.02}  # shares of --minutes
 _VIEWS = 3
 
 
-class Course:
+class TrainingRun:
     def __init__(self, name: str, request: TrainingRequest, shares: Mapping[str, float], **card: Any) -> None:
         """`shares` are the stages after the reasoning, which `request.weights` may already hold.
 
         `card` is added to the card. With `started_from` in it, the caller has loaded those weights itself.
         """
-        self.request, self.config = request, request.configured(Config, CONFIGS)
+        self.request = request
+        self.config = request.configured(Config, CONFIGS)
         if self.config.ablation != "none" and name != NAME:
             raise CimnliError(f"The ablations are {NAME}'s, not {name}'s. Leave the ablation out.")
         self.split, self.card = request.training_split(name)
         if self.split.entry.hard:
             raise CimnliError(f"{name} learns from the paper's relations first. Train it on a split that is not hard.")
         self.card |= card
-        self.train_size, self.device = self.card["train_size"], choose_device(request.device)
+        self.train_size = self.card["train_size"]
+        self.device = choose_device(request.device)
         self._base: Networks | None = None
         if request.weights and "started_from" not in card:
             self._base, self.card["started_from"] = load_networks(weights_file(request.weights, NAME), NAME)
@@ -50,6 +52,7 @@ class Course:
                 raise CimnliError(f"The renderer of {request.weights} is already trained. Leave its settings out.")
             self.config = self.config.model_copy(update={"renderer": theirs})
         if request.weights:
+            self.split.domain.require(self.card["started_from"]["domain"], str(request.weights))
             self.card["train_size"] = max(self.train_size, self.card["started_from"]["train_size"])
             self.card["own_train_size"] = self.train_size
         elif not self.split.counts.questions:
@@ -64,10 +67,12 @@ class Course:
 
     @classmethod
     @contextmanager
-    def begin(cls, name: str, request: TrainingRequest, shares: Mapping[str, float], **card: Any) -> Iterator["Course"]:
-        course = cls(name, request, shares, **card)
-        with workspace(request.out, course.card):
-            yield course
+    def begin(
+        cls, name: str, request: TrainingRequest, shares: Mapping[str, float], **card: Any
+    ) -> Iterator["TrainingRun"]:
+        run = cls(name, request, shares, **card)
+        with workspace(request.out, run.card):
+            yield run
 
     def starting_point(self) -> Networks:
         assert self._base
@@ -78,12 +83,16 @@ class Course:
         if self._base:
             return self.starting_point(), cached_objects(self.split, self.examples, 1, self.device)
         torch.manual_seed(self.request.seed)
-        networks, stages, examples = Networks(self.config.renderer).to(self.device).eval(), self.stages, self.examples
+        networks = Networks(self.split.domain, self.config.renderer).to(self.device).eval()
+        stages = self.stages
+        examples = self.examples
         self.spent["detector"] = train_detector(stages["detector"], networks.detector, examples)
         objects = cached_objects(self.split, examples, _VIEWS, self.device)
         self.spent["concepts"] = train_concepts(stages["concepts"], networks, examples, objects)
         facts = believed_facts(networks, objects)
-        self.spent["parser"] = train_parser(stages["parser"], networks.parser, lessons_of(examples, facts))
+        self.spent["parser"] = train_parser(
+            stages["parser"], networks.parser, parser_examples(networks.parser, examples, facts)
+        )
         return networks, objects
 
     def finish(self, networks: nn.Module, **findings: Any) -> Path:

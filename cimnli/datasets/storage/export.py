@@ -10,13 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tqdm.auto import tqdm
 
-from cimnli.datasets.inputs import write_inputs
-from cimnli.datasets.manifest import DEFAULT_FOLDER, image_file, read_manifest
-from cimnli.datasets.padding import parse_size
 from cimnli.datasets.records import Instruction, Question
 from cimnli.datasets.scenes import Scene
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.inputs import write_inputs
+from cimnli.datasets.storage.manifest import DEFAULT_FOLDER, image_file, read_manifest
+from cimnli.datasets.storage.padding import parse_size
+from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError, unknown_name
+from cimnli.formats.migrations import migrate_export_marker
 from cimnli.jobs.files import atomic, claim, digest, write
 
 FORMATS = ("parquet", "clevr", "inputs")
@@ -43,7 +44,8 @@ def export(
 
     By default that is every split, as both Parquet and CLEVR's JSON. The inputs are by default those of `test`.
     """
-    out, formats = Path(out), FORMATS[:2] if format is None else (format.lower(),)
+    out = Path(out)
+    formats = FORMATS[:2] if format is None else (format.lower(),)
     if formats[0] not in FORMATS:
         raise unknown_name("format", formats[0], FORMATS)
     inputs = "inputs" in formats
@@ -61,7 +63,7 @@ def export(
     if inputs:
         origin = f"inputs {digest([origin, padded_size, [split.name for split in chosen]])}"
     with claim(out, _MARKER):
-        if (out / _MARKER).exists() and (out / _MARKER).read_text("utf-8") != origin:
+        if (out / _MARKER).exists() and migrate_export_marker((out / _MARKER).read_text("utf-8")) != origin:
             raise CimnliError(f"{out} holds the export of another dataset, or in another form. Choose another --out.")
         write(out / _MARKER, origin)
         if inputs:

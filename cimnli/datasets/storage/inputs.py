@@ -6,12 +6,12 @@ from pathlib import Path
 import pandas as pd
 from tqdm.auto import tqdm
 
-from cimnli.datasets.images import png
-from cimnli.datasets.manifest import image_file
-from cimnli.datasets.padding import padded
 from cimnli.datasets.records import Instruction
 from cimnli.datasets.scenes import Size
-from cimnli.datasets.split import Split
+from cimnli.datasets.storage.images import png
+from cimnli.datasets.storage.manifest import image_file
+from cimnli.datasets.storage.padding import padded
+from cimnli.datasets.storage.split import Split
 from cimnli.jobs.outputs import OutputFolder, write_new
 from cimnli.jobs.pools import map_in_threads
 from cimnli.jobs.spreadsheets import to_csv

@@ -6,29 +6,33 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cimnli.datasets.domain import Domain
 from cimnli.datasets.executor import Facts
-from cimnli.datasets.vocabulary import CONCEPTS
 from cimnli.datasets.weak import WeakExample
 from cimnli.learning.detector import IMAGE_SIZE
-from cimnli.neurosim.plus.things import POSE_DIM, Things
+from cimnli.neurosim.plus.instances import POSE_DIM, Instances
 from cimnli.neurosim.training.objects import unhidden
 
 
-class Album:
+class TrainingSet:
     """S scenes with M objects in all."""
 
-    def __init__(self, examples: Sequence[WeakExample], facts: Sequence[Facts], device: torch.device) -> None:
-        self.facts, self.device = facts, device
+    def __init__(
+        self, domain: Domain, examples: Sequence[WeakExample], facts: Sequence[Facts], device: torch.device
+    ) -> None:
+        self.domain = domain
+        self.facts = facts
+        self.device = device
         self.images = torch.from_numpy(np.stack([example.image for example in examples])).to(device)  # [S, H, W, 3]
         self.masks = torch.from_numpy(np.stack([example.mask for example in examples])).to(device)
         counts = torch.tensor([len(example.boxes) for example in examples], device=device)
         self.scenes = torch.repeat_interleave(counts)  # [M]
         self.members = torch.arange(len(self.scenes), device=device).split(counts.tolist())  # of each scene
         self.labels = torch.cat([members - members[0] + 1 for members in self.members])  # [M], in the mask
-        held = [[c in thing.values() for c in CONCEPTS] for scene in facts for thing in scene.attributes]
+        held = [[c in thing.values() for c in domain.concepts] for scene in facts for thing in scene.attributes]
         boxes = torch.from_numpy(np.concatenate([example.boxes for example in examples])).to(device)
         # With the boxes of their visible parts, and no poses yet.
-        self.things = Things(boxes.new_tensor(held), boxes, boxes.new_zeros(len(boxes), POSE_DIM))
+        self.instances = Instances(boxes.new_tensor(held), boxes, boxes.new_zeros(len(boxes), POSE_DIM))
         in_frame = (boxes[:, :2] > 0).all(1) & (boxes[:, 2:] < boxes.new_tensor(IMAGE_SIZE)).all(1)
         self.whole = in_frame & torch.tensor(
             [each for example in examples for each in unhidden(example)], device=device

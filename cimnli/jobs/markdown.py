@@ -3,14 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from cimnli.leaderboards.printing import Printed
-
-
-def markdown(table: Printed, title: str) -> str:
-    grid = markdown_grid([table.header, *([cell.inline() for cell in row] for row in table.rows)])
-    listed = "".join(f"{number}. {markdown_text(note)}\n" for number, note in enumerate(table.notes, 1))
-    return f"# {title}\n\n{grid}" + (f"\n{listed}" if listed else "")
-
 
 def markdown_grid(rows: Sequence[Sequence[str]]) -> str:
     """The first row is the header."""

@@ -8,10 +8,11 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from cimnli.datasets.scenes import Size
-from cimnli.datasets.versioned import read_versioned
 from cimnli.errors import CimnliError
+from cimnli.formats.migrations import migrate_manifest
+from cimnli.formats.versioned import read_versioned
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT_FOLDER = Path("data/cim-nli")
 MANIFEST = "manifest.json"
 CHECKSUMS = "checksums.sha256"
@@ -23,6 +24,7 @@ HARD_QUESTIONS, HARD_INSTRUCTIONS = HARD_FILES = ("hard_questions.jsonl", "hard_
 class Settings(BaseModel):
     """What all the splits of one folder share."""
 
+    domain: str
     size: Size
     quality: str
     generator: int  # rises whenever a seed would give other records
@@ -48,12 +50,13 @@ class Contents(BaseModel):
 class SplitEntry(BaseModel):
     objects: tuple[int, int]
     question_scenes: int  # the first so many sources have questions
-    hard: bool = False  # whether its instructions have the hard relations in place of the paper's
+    hard: bool  # whether its instructions have the hard relations in place of the paper's
     contents: Contents | None = None  # None until the split's first run has finished
 
 
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
+    id: str  # given when the folder is begun, and kept as it grows
     seed: int
     settings: Settings
     versions: dict[str, str] = {}
@@ -68,7 +71,7 @@ def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     if not path.is_file():
         raise CimnliError(f"{folder} is not a dataset: it has no {MANIFEST}. Make one with generate-dataset.")
-    return read_versioned(path, Manifest, FORMAT_VERSION)
+    return read_versioned(path, Manifest, FORMAT_VERSION, migrate_manifest)
 
 
 def fingerprint(settings: Settings, hashes: Mapping[str, str]) -> str:

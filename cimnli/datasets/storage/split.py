@@ -10,7 +10,10 @@ from typing import TypeVar
 from PIL import Image
 from pydantic import ValidationError
 
-from cimnli.datasets.manifest import (
+from cimnli.datasets.domain import load_domain
+from cimnli.datasets.records import Instruction, InstructionText, Question
+from cimnli.datasets.scenes import Record, Scene
+from cimnli.datasets.storage.manifest import (
     CHECKSUMS,
     HARD_FILES,
     HARD_INSTRUCTIONS,
@@ -22,8 +25,6 @@ from cimnli.datasets.manifest import (
     read_checksums,
     read_manifest,
 )
-from cimnli.datasets.records import Instruction, InstructionText, Question
-from cimnli.datasets.scenes import Record, Scene
 from cimnli.errors import CimnliError, first_problem
 from cimnli.jobs.files import sha256
 
@@ -34,8 +35,11 @@ class Split:
     """Each file is read when first needed. Records that don't match the manifest are refused."""
 
     def __init__(self, root: str | Path, name: str, *, verify: bool = True) -> None:
-        self.root, self.name, self.folder = Path(root), name, Path(root) / name
+        self.root = Path(root)
+        self.name = name
+        self.folder = Path(root) / name
         self.manifest = read_manifest(self.root)
+        self.domain = load_domain(self.manifest.settings.domain)
         if name not in self.manifest.splits:
             raise CimnliError(
                 f"{root} has no split {name!r}, only {', '.join(self.manifest.splits)}. "
@@ -45,7 +49,8 @@ class Split:
         if self.entry.contents is None:
             raise CimnliError(f"{self.folder} is unfinished. Run its generate-dataset command again to finish it.")
         self.contents = self.entry.contents
-        self.counts, self.fingerprint = self.contents.counts, self.contents.fingerprint
+        self.counts = self.contents.counts
+        self.fingerprint = self.contents.fingerprint
         self.has_targets = self.counts.rendered_targets == self.counts.instructions
         if verify and (self.fingerprint != self.found_fingerprint() or not self.checksums_intact()):
             raise CimnliError(
@@ -113,7 +118,7 @@ class Split:
         with (self.folder / file).open("rb") as lines:
             for number, line in enumerate(lines, 1):
                 try:
-                    yield kind.model_validate_json(line)
+                    yield kind.model_validate_json(line, context=self.domain)
                 except ValidationError as error:
                     raise CimnliError(f"{self.folder / file}, line {number}: {first_problem(error)}.") from None
 

@@ -1,13 +1,15 @@
 """CLEVR's own scene files."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field, ValidationError, field_validator
 
+from cimnli.datasets.camera import CLEVR_DIRECTIONS
+from cimnli.datasets.domain import CLEVR, Domain, load_domain
 from cimnli.datasets.scenes import Record, Solid, Vector
-from cimnli.datasets.vocabulary import ATTRIBUTES, RELATIONS
 from cimnli.errors import CimnliError, first_problem
 from cimnli.jobs.settings import lower_keys
 
@@ -43,8 +45,8 @@ class ClevrScene(Record):
     @field_validator("directions")
     @classmethod
     def _as_official(cls, directions: dict[str, Vector]) -> dict[str, Vector]:
-        for name in directions.keys() & RELATIONS.keys():
-            if any(abs(a - b) > 0.01 for a, b in zip(directions[name], RELATIONS[name].direction, strict=True)):
+        for name in directions.keys() & CLEVR_DIRECTIONS.keys():
+            if any(abs(a - b) > 0.01 for a, b in zip(directions[name], CLEVR_DIRECTIONS[name], strict=True)):
                 raise ValueError(f"{name} is not the direction of the official scenes")
         return directions
 
@@ -53,8 +55,9 @@ def read_scenes(path: Path) -> list[ClevrScene]:
     """From a file of many scenes, or from the file of one that CLEVR's toolkit writes beside each image."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise CimnliError(f"{path} is larger than {MAX_FILE_BYTES // 2**30} GB. Split its scenes over several files.")
+    domain = load_domain(CLEVR)
     try:
-        content = json.loads(path.read_bytes(), object_hook=_in_lower_case)
+        content = json.loads(path.read_bytes(), object_hook=partial(_in_lower_case, domain))
     except ValueError as error:
         raise CimnliError(f"Could not read {path} as JSON ({error}). Give a CLEVR scenes file.") from None
     if isinstance(content, dict):
@@ -64,13 +67,14 @@ def read_scenes(path: Path) -> list[ClevrScene]:
     scenes = []
     for index, record in enumerate(content):
         try:
-            scenes.append(ClevrScene.model_validate(record))
+            scenes.append(ClevrScene.model_validate(record, context=domain))
         except ValidationError as error:
             raise CimnliError(f"{path}, scene {index}: {first_problem(error)}. Mend or remove that scene.") from None
     return scenes
 
 
-def _in_lower_case(record: dict[str, Any]) -> dict[str, Any]:
+def _in_lower_case(domain: Domain, record: dict[str, Any]) -> dict[str, Any]:
     """Its keys and its attributes, but not a file's name."""
     record = lower_keys(record)
-    return record | {name: record[name].strip().lower() for name in ATTRIBUTES if isinstance(record.get(name), str)}
+    stated = [name for name in domain.attributes if isinstance(record.get(name), str)]
+    return record | {name: record[name].strip().lower() for name in stated}

@@ -14,9 +14,9 @@ from typing import Any
 
 from cimnli.errors import CimnliError, unknown_name
 from cimnli.learning.device import choose_device
-from cimnli.models import BatchEditor, Retriever, registered, registered_names
+from cimnli.models.protocols import BatchEditor, Retriever
+from cimnli.models.registry import ModelEntry, entry_of, load_registered, registered
 
-HOSTED = ("openai", "gemini")  # what follows their colon is a service's name for a model, and never a path
 _SECRET = re.compile(r"(^|[-_]|api)(key|token|secret|password)$", re.IGNORECASE)
 
 
@@ -29,6 +29,10 @@ class ModelSpec:
     device: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
     folder: str = field(default_factory=lambda: str(Path.cwd()))  # where `model` is looked for
+
+    @property
+    def entry(self) -> ModelEntry:
+        return entry_of(self.model)
 
     @property
     def shown_options(self) -> dict[str, Any]:
@@ -47,22 +51,25 @@ class ModelSpec:
     @classmethod
     def parse(cls, model: str, weights: str | Path | None, device: str | None, options: dict[str, Any]) -> "ModelSpec":
         name, colon, rest = model.partition(":")
-        if name.lower() in registered_names("models"):  # "diffusers:REPO" is "diffusers" with those weights
+        if name.lower() in registered("factory"):  # "diffusers:REPO" is "diffusers" with those weights
             if colon and weights is not None:
                 raise CimnliError(f"{model} already names its weights. Drop --weights.")
-            model, weights = name.lower(), rest or weights
+            model = name.lower()
+            weights = rest or weights
         elif not colon:
-            raise unknown_name("model", model, [*registered_names("models"), "FILE.py:NAME", "MODULE:NAME"])
+            raise unknown_name("model", model, [*registered("factory"), "FILE.py:NAME", "MODULE:NAME"])
         if weights is not None:
-            weights = str(Path(weights).resolve() if Path(weights).exists() and model not in HOSTED else weights)
+            weights = str(Path(weights).resolve() if Path(weights).exists() and not entry_of(model).hosted else weights)
         return cls(model, weights, device, options)
 
 
 def load_model(spec: ModelSpec) -> tuple[Any, ModuleType | None]:
     """The model, and the module that `--model` names, if it names one."""
-    found, module = (
-        load_named(spec.model, Path(spec.folder)) if ":" in spec.model else (registered("models", spec.model), None)
-    )
+    if ":" in spec.model:
+        found, module = load_named(spec.model, Path(spec.folder))
+    else:
+        found = load_registered("factory", spec.model)
+        module = None
     return as_model(_configured(found, spec), spec.model), module
 
 
@@ -83,29 +90,34 @@ def as_model(model: Any, name: str) -> Any:
 
 
 def _configured(found: Any, spec: ModelSpec) -> Any:
-    """A class, or a function that doesn't want an image and a text, makes the model. Any other is the model."""
+    """A class makes the model, and so does a function that the options alone can call. Anything else is the model."""
     given = spec.options | ({} if spec.weights is None else {"weights": spec.weights})
     if not (inspect.isclass(found) or inspect.isfunction(found)):
         if given:
             raise CimnliError(f"{spec.model} is a finished object, so it takes no {', '.join(given)}. Name its class.")
         return found
+
     parameters = inspect.signature(found).parameters.values()
-    positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    required = [p.name for p in positional if p.default is p.empty and p.name not in (*given, "device")]
-    edits = inspect.isfunction(found) and len(required) >= 2
-    names = {p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+    named = {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+    if "device" in named and (spec.device or named["device"].default is inspect.Parameter.empty):
+        given = {"device": str(choose_device(spec.device))} | given
+    unfilled = [name for name, p in named.items() if p.default is p.empty and name not in given]
     if not any(p.kind == p.VAR_KEYWORD for p in parameters):
-        for name in given.keys() - names:
-            if name == "weights" or not names - set(required):
+        for name in given.keys() - named.keys():
+            if name == "weights" or not named.keys() - unfilled:
                 raise CimnliError(f"{spec.model} takes no {name}. Leave it out.")
-            raise unknown_name(f"option of {spec.model}", name, names - set(required))
-    if missing := required[2:] if edits else required:
+            raise unknown_name(f"option of {spec.model}", name, named.keys() - unfilled)
+    if not unfilled:
+        return found(**given)
+
+    # It is the model, then, if what is left open is the place of an image and a text.
+    image_and_text = list(named)[:2]
+    edits = inspect.isfunction(found) and len(image_and_text) == 2 and set(image_and_text) <= set(unfilled)
+    if missing := [name for name in unfilled if not (edits and name in image_and_text)]:
         raise CimnliError(
             f"{spec.model} needs {missing[0]}. Give --option {missing[0]}=VALUE, or a function of (image, text)."
         )
-    if "device" in names and (spec.device or any(p.name == "device" and p.default is p.empty for p in parameters)):
-        given = {"device": str(choose_device(spec.device))} | given
-    return partial(found, **given) if edits else found(**given)
+    return partial(found, **given)
 
 
 def local_imports(script: Path) -> dict[str, Path]:
@@ -148,7 +160,8 @@ def _import(place: str, folder: Path) -> ModuleType:
         for name in local_imports(path):
             sys.modules.pop(name, None)
         module = ModuleType(f"_cimnli_model_{path.stem}")
-        module.__file__, sys.modules[module.__name__] = str(path), module
+        module.__file__ = str(path)
+        sys.modules[module.__name__] = module
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
         return module
     except (ImportError, SyntaxError) as error:

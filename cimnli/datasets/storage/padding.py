@@ -7,8 +7,8 @@ from collections.abc import Iterable
 import numpy as np
 from PIL import Image
 
-from cimnli.datasets.images import MAX_SIDE
 from cimnli.datasets.scenes import Size
+from cimnli.datasets.storage.images import MAX_SIDE
 from cimnli.errors import CimnliError
 
 MEGAPIXEL = 1024 * 1024

@@ -1,0 +1,74 @@
+"""Picks one arrangement of objects that meets an Outcome, with all of them apart and in view."""
+
+from collections.abc import Mapping, Sequence
+from random import Random
+
+from cimnli.datasets.domain import Domain
+from cimnli.datasets.outcome import Outcome, Placed
+from cimnli.datasets.scenes import RELATION_THRESHOLD, Solid, Vector, offset_along
+from cimnli.generation import layout, rig
+
+_SPOT_TRIES = 200
+
+
+class TargetBuilder:
+    def __init__(self, domain: Domain, solids: Sequence[Solid], camera: Vector) -> None:
+        self._domain = domain
+        self._solids = solids
+        self._camera = camera
+        self._spots: dict[tuple[object, ...], list[Solid]] = {}
+        # An imported scene may hold an object that is already short of pixels; an edit may not hide it further.
+        self._fewest_pixels = {
+            solid.id: min(pixels, layout.MIN_VISIBLE_PIXELS)
+            for solid, pixels in zip(solids, layout.pixels_in_view(solids, camera), strict=True)
+        }
+
+    def build(self, outcome: Outcome, rng: Random) -> list[Solid] | None:
+        """None if it finds none."""
+        changed = {index: self._changed(self._solids[index], values) for index, values in outcome.changed.items()}
+        solids = [changed.get(index, solid) for index, solid in enumerate(self._solids) if index not in outcome.vacated]
+        for new in changed.values():
+            if not all(layout.apart(new, other, len(solids)) for other in solids if other is not new):
+                return None
+        if changed and not self._in_view(solids):
+            return None
+        for placed in outcome.placed:
+            if not (spot := self._place(placed, solids, rng)):
+                return None
+            solids.append(spot)
+        return solids
+
+    def free_spots(self, attributes: Mapping[str, str], origin: int | None, rng: Random) -> list[Solid]:
+        """Where a new object has room, or the one that leaves `origin`. They are drawn once for each."""
+        key = (origin, *attributes.values())
+        if key not in self._spots:
+            others = [solid for index, solid in enumerate(self._solids) if index != origin]
+            spots = [layout.sample_spot(self._domain, 0, attributes, rng) for _ in range(_SPOT_TRIES)]
+            self._spots[key] = [spot for spot in spots if layout.has_room(spot, others, len(others) + 1)]
+        return self._spots[key]
+
+    def _changed(self, old: Solid, values: Mapping[str, str]) -> Solid:
+        return layout.standing(self._domain, old.id, {**old.attributes, **values}, *old.position[:2], old.rotation)
+
+    def _place(self, placed: Placed, others: list[Solid], rng: Random) -> Solid | None:
+        unused_id = max(solid.id for solid in (*self._solids, *others)) + 1
+        object_id = unused_id if placed.origin is None else self._solids[placed.origin].id
+        spots = self.free_spots(placed.attributes, placed.origin, rng)
+        for spot in [spot for spot in spots if self._meets_constraints(spot, placed)]:
+            solid = spot.model_copy(update={"id": object_id})
+            if layout.has_room(solid, others, len(others) + 1) and self._in_view([*others, solid]):
+                return solid
+            spots.remove(spot)  # it would hide something for the next outcome too
+        return None
+
+    def _meets_constraints(self, spot: Solid, placed: Placed) -> bool:
+        return all(
+            offset_along(rig.DIRECTIONS[relation], self._solids[anchor], spot) > RELATION_THRESHOLD
+            for relation, anchor in placed.constraints
+        )
+
+    def _in_view(self, solids: list[Solid]) -> bool:
+        return all(
+            pixels >= max(1, self._fewest_pixels.get(solid.id, layout.MIN_VISIBLE_PIXELS))
+            for solid, pixels in zip(solids, layout.pixels_in_view(solids, self._camera), strict=True)
+        )
