@@ -5,8 +5,7 @@ It imports no model: an entry names its code, which is loaded on first use.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.metadata import entry_points
-from pkgutil import resolve_name
+from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Literal
 
 from cimnli.errors import unknown_name
@@ -104,4 +103,4 @@ def load_registered(role: Role, name: str) -> Callable[..., Any]:
     known = registered(role)
     if name.lower() not in known:
         raise unknown_name("model" if role == "factory" else "trainable model", name, known)
-    return resolve_name(known[name.lower()])
+    return EntryPoint(name, known[name.lower()], _ENTRY_POINTS[role]).load()
