@@ -37,6 +37,7 @@ from cimnli.judge.pairing import MAX_DRIFT
 from cimnli.judge.training.autoencoder import autoencoded
 
 PARTS = ("targets", "habits", "autoencoder", "redrawn", "wrong", "botches", "held-out")
+RENDERED_PARTS = ("autoencoder", "redrawn", "wrong")
 CHUNK = 32  # outputs in memory at a time
 DRAWS = 8  # of damage on one case, at most
 CLEARLY_CUT = 0.3  # of an object's box
@@ -51,9 +52,9 @@ def percent(flags):
 
 
 class Bench:
-    def __init__(self, arguments):
-        self.judge = Judge(arguments.data, "test", weights=arguments.weights)
-        self.large = Judge(arguments.data, "large", weights=arguments.weights)
+    def __init__(self, data, arguments):
+        self.judge = Judge(data, "test", weights=arguments.weights)
+        self.large = Judge(data, "large", weights=arguments.weights)
         self.split, self.mistakes = self.judge.split, arguments.mistakes
         self.folder = arguments.renders / self.split.fingerprint[:8]
         self.instructions = self.split.instructions[: 3 * arguments.scenes]
@@ -204,6 +205,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--renders", type=Path, required=True)
+    parser.add_argument("--rendered-data", type=Path, help="another dataset, for what needs further renders")
     parser.add_argument("--clevr", type=Path, nargs=2)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--scenes", type=int, default=80, help="of test, for habits and damage")
@@ -215,7 +217,8 @@ def main():
     if arguments.record and ({*arguments.parts} != {*PARTS} or arguments.weights):
         parser.error("--record needs all the parts, and the shipped weights")
 
-    bench = Bench(arguments)
+    bench = Bench(arguments.data, arguments)
+    rendered = Bench(arguments.rendered_data or arguments.data, arguments)
     measures = [true_targets, habits, autoencoder, redrawn, wrong_edits]
     measures += [lambda bench: damaged(bench, BOTCHES), lambda bench: damaged(bench, HELD_OUT)]
     print(f"{'':44}{'n':>5}{'%':>7}   the commonest faults")
@@ -223,7 +226,7 @@ def main():
     for part, measure in zip(PARTS, measures, strict=True):
         if part in arguments.parts:
             print(part, flush=True)
-            rates[part] = measure(bench)
+            rates[part] = measure(rendered if part in RENDERED_PARTS else bench)
     if arguments.clevr:
         official(bench.judge.inspector, *arguments.clevr)
     if arguments.record:

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 from conftest import DOMAIN
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from cimnli.datasets.camera import CLEVR_DIRECTIONS
 from cimnli.datasets.outcome import Constraint, Outcome, Placed
@@ -48,15 +48,18 @@ def sightings(solids, blind_to):
     ]
 
 
-def judge(outcome, output, blind_to=None, marked=None):
-    """`marked` is the box in which the artifact detector finds something."""
+def judge(outcome, output, blind_to=None, marked=None, smeared=None):
+    """`marked` is the box in which the artifact detector finds something, and `smeared` one that is blurred."""
     mask = Image.fromarray(cast_mask(SOURCE, rig.CAMERA, (320, 240)).astype(np.uint8))
     artifacts = np.full((60, 80), -10, np.float32)
     if marked:
         left, top, right, bottom = np.array(marked) // 4
         artifacts[top:bottom, left:right] = 10
+    image = picture(output)
+    if smeared:
+        image.paste(image.filter(ImageFilter.GaussianBlur(3)).crop(smeared), smeared)
     seen = sightings(output, blind_to), sightings(SOURCE, blind_to)
-    reading = Reading(picture(output), Alignment(WHOLE, 4 / 3, 4 / 3), Tone(0, 0, 0, 0, 1), *seen, artifacts)
+    reading = Reading(image, Alignment(WHOLE, 4 / 3, 4 / 3), Tone(0, 0, 0, 0, 1), *seen, artifacts)
     return compare(DOMAIN, outcome, Source(scene_of(SOURCE), picture(SOURCE), mask), reading)
 
 
@@ -145,6 +148,12 @@ def test_a_mark_is_held_against_what_it_lies_on(edit, output, marked, kind, obje
     verdict = judge(edit, output, marked=marked)
     assert (verdict.faults[0].kind, verdict.faults[0].objects) == (kind, objects)
     assert verdict.edit_made != verdict.rest_kept == (objects == (0,)) and 0 < verdict.score < 1
+
+
+def test_one_smeared_object_is_named():
+    around_the_can = np.add(scene_of(SOURCE).objects[2].box, [-8, -8, 8, 8]).tolist()
+    [fault] = judge(ADD, [*SOURCE, thing(NEW, -3, -1.5)], smeared=around_the_can).faults
+    assert (fault.kind, fault.objects) == (FaultKind.SMEARED_OTHER, (2,))
 
 
 def test_the_score_falls_with_each_further_fault():

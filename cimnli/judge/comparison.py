@@ -15,9 +15,10 @@ from cimnli.judge.faults import Fault, FaultKind
 from cimnli.judge.marks import Marks, find_marks
 from cimnli.judge.pairing import MAX_DRIFT, Pairing, spelled
 from cimnli.judge.reading import Reading
+from cimnli.judge.sharpness import MARGIN, sharpness
 from cimnli.judge.sources import Source
 from cimnli.judge.verdict import Verdict, preserved
-from cimnli.judge.whole_picture import whole_picture_faults
+from cimnli.judge.whole_picture import MIN_SHARPNESS, whole_picture_faults
 
 MAX_CROPPED = 0.1  # the share of an object that a crop may cut off
 _AT_THE_EDGE = 4  # pixels between an edited object and a crop's edge, within which it may be cut
@@ -39,10 +40,13 @@ def compare(domain: Domain, outcome: Outcome, source: Source, output: Reading) -
     if fault := _cropped(source, output, pairing, demands, marks) or _lost(pairing, others):
         return Verdict.unjudged(fault, output.alignment, output.tone)
 
-    whole = list(whole_picture_faults(source, output, marks, [i for i in others if pairing.present(i)]))
+    kept = [index for index in others if pairing.present(index)]
+    ratios = sharpness(output.image, source.boxes[kept]) / source.sharpness[kept]
+    whole = list(whole_picture_faults(source, output, marks, ratios.tolist()))
     damage = [*whole, *_object_faults(pairing, demands, others)]
     if not whole:  # which mark nearly everything
-        damage += _mark_faults(pairing, marks, damage)
+        blurred = [index for index, ratio in zip(kept, ratios, strict=True) if ratio < MIN_SHARPNESS]
+        damage += _surface_faults(pairing, marks, _clear_of(demands, blurred, source), damage)
     demands = [_with_drawing(demand, marked, outcome) for demand, marked in zip(demands, marks.edits, strict=True)]
     unmet = [demand.fault for demand in demands if demand.fault]
 
@@ -93,10 +97,22 @@ def _object_faults(pairing: Pairing, demands: Sequence[Demand], others: Sequence
         yield Fault(FaultKind.EXTRA_OBJECT, (), f"a {spelled(extra.attributes)}")
 
 
-def _mark_faults(pairing: Pairing, marks: Marks, known: Sequence[Fault]) -> list[Fault]:
+def _clear_of(demands: Sequence[Demand], objects: Sequence[int], source: Source) -> list[int]:
+    """Those objects whose surroundings the edit leaves alone. Any other's box has gained or lost edges."""
+    edited = np.zeros(source.labels.shape, bool)
+    for demand in demands:
+        if demand.subject is not None:
+            edited |= source.labels == demand.subject + 1
+        if demand.drawn:
+            edited[region(demand.drawn.box)] = True
+    return [index for index in objects if not edited[region(source.boxes[index], MARGIN)].any()]
+
+
+def _surface_faults(pairing: Pairing, marks: Marks, smeared: Sequence[int], known: Sequence[Fault]) -> list[Fault]:
     """An object that has a fault already gets no second one."""
     faulty = {index for fault in known for index in fault.objects}
-    faults = [Fault(FaultKind.MARKED_OTHER, (i,), pairing.name(i)) for i in marks.objects if i not in faulty]
+    kinds = dict.fromkeys(smeared, FaultKind.SMEARED_OTHER) | dict.fromkeys(marks.objects, FaultKind.MARKED_OTHER)
+    faults = [Fault(kind, (index,), pairing.name(index)) for index, kind in kinds.items() if index not in faulty]
     return [*faults, Fault(FaultKind.MARKED_FLOOR)] if marks.floor else faults
 
 

@@ -34,6 +34,7 @@ class Demand:
     drawn: Sighting | None  # the changed or placed object in the output
     fault: Fault | None = None
     progress: float = 1
+    same_shading: bool = False  # whether the object's body and surface stay, so that only its colour differs
 
 
 def check_demands(domain: Domain, outcome: Outcome, pairing: Pairing) -> list[Demand]:
@@ -43,7 +44,7 @@ def check_demands(domain: Domain, outcome: Outcome, pairing: Pairing) -> list[De
         placed.append(_placed(domain, wanted, outcome, unclaimed, pairing))
         unclaimed = [extra for extra in unclaimed if extra is not placed[-1].drawn]
     vacated = [_vacated(index, unclaimed, pairing) for index in outcome.vacated]
-    changed = [_changed(index, values, pairing) for index, values in outcome.changed.items()]
+    changed = [_changed(domain, index, values, pairing) for index, values in outcome.changed.items()]
     return [*vacated, *changed, *placed]
 
 
@@ -57,7 +58,7 @@ def _vacated(index: int, unclaimed: Sequence[Sighting], pairing: Pairing) -> Dem
     return Demand(name, index, None)
 
 
-def _changed(index: int, values: Mapping[str, str], pairing: Pairing) -> Demand:
+def _changed(domain: Domain, index: int, values: Mapping[str, str], pairing: Pairing) -> Demand:
     seen = pairing.now.get(index)
     name = pairing.name(index)
 
@@ -79,7 +80,10 @@ def _changed(index: int, values: Mapping[str, str], pairing: Pairing) -> Demand:
             return failed(FaultKind.WRONG_VALUE, f"{found}, not {value}", _WRONG_VALUE)
     if others := [attribute for attribute in altered if attribute not in values]:
         return failed(FaultKind.SECOND_ATTRIBUTE, f"the {others[0]} of {name}", _SECOND_ATTRIBUTE)
-    return Demand(name, index, seen)
+    old = pairing.things[index].look
+    new = domain.look({**pairing.things[index].attributes, **values})
+    same_shading = (old.scale, old.parts, old.reflective) == (new.scale, new.parts, new.reflective)
+    return Demand(name, index, seen, same_shading=same_shading)
 
 
 def _placed(

@@ -44,6 +44,7 @@ class FaultKind(StrEnum):
     REMOVED_OTHER = "removed another object"
     MOVED_OTHER = "moved another object"
     CHANGED_OTHER = "changed another object"
+    SMEARED_OTHER = "smeared another object"
     MARKED_OTHER = "marked another object"
     MARKED_FLOOR = "left a mark on the floor"
     EXTRA_OBJECT = "added an extra object"

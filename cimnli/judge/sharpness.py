@@ -8,6 +8,7 @@ from scipy import ndimage
 from cimnli.datasets.camera import Floats
 from cimnli.judge.boxes import region
 
+MARGIN = 4  # pixels around a box that count toward its sharpness
 _COARSE = ImageFilter.GaussianBlur(1.5)  # what it takes out of a picture is its detail
 _SHARPENED = 1.15  # the gain of detail from which an output is softened
 
@@ -17,7 +18,7 @@ def sharpness(image: Image.Image, boxes: Floats) -> Floats:
     pixels = np.asarray(image)
     ratios = []
     for box in boxes:
-        part = pixels[region(box, 4)].astype(np.float32)
+        part = pixels[region(box, MARGIN)].astype(np.float32)
         fine = ndimage.gaussian_filter(part, 0.7, radius=2, axes=(0, 1))  # so that grain counts less
         coarse = ndimage.gaussian_filter(fine, 2.5, radius=6, axes=(0, 1))
         ratios.append(np.sqrt(_edge_energy(fine) / _edge_energy(coarse)))

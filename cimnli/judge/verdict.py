@@ -14,6 +14,7 @@ _LEFT_AFTER = {
     FaultKind.MOVED_OTHER: 0.5,
     FaultKind.CHANGED_OTHER: 0.5,
     FaultKind.EXTRA_OBJECT: 0.5,
+    FaultKind.SMEARED_OTHER: 0.6,
     FaultKind.MARKED_OTHER: 0.6,
     FaultKind.MARKED_FLOOR: 0.6,
 }

@@ -11,7 +11,6 @@ from cimnli.judge.boxes import region
 from cimnli.judge.faults import Fault, FaultKind
 from cimnli.judge.marks import Marks
 from cimnli.judge.reading import Reading
-from cimnli.judge.sharpness import sharpness
 from cimnli.judge.sources import Source
 from cimnli.judge.tone import Tone
 
@@ -29,8 +28,8 @@ MIN_SHARPNESS = 0.72  # about a blur of radius 2 at a width of 320
 _CELL = 8  # pixels that are averaged, each way, so that grain doesn't pass for shading
 
 
-def whole_picture_faults(source: Source, output: Reading, marks: Marks, kept: Sequence[int]) -> Iterator[Fault]:
-    """`kept` are the unedited objects that are still there."""
+def whole_picture_faults(source: Source, output: Reading, marks: Marks, sharpness: Sequence[float]) -> Iterator[Fault]:
+    """`sharpness` is that of each unedited object that is still there, against the source's."""
     tone = output.tone
     floor_alone = abs(tone.brightness) + tone.tint / 2 > MAX_UNSHARED and tone.shared < MIN_SHARED
     excess = _tone_past_limit(tone)
@@ -38,7 +37,7 @@ def whole_picture_faults(source: Source, output: Reading, marks: Marks, kept: Se
         yield Fault(FaultKind.TONE_PAST_LIMIT, detail=excess)
     elif floor_alone or marks.floor > MAX_MARKED_FLOOR or floor_shading(source, output) < MIN_FLOOR_SHADING:
         yield Fault(FaultKind.BACKGROUND)
-    if kept and np.median(sharpness(output.image, source.boxes[kept]) / source.sharpness[kept]) < MIN_SHARPNESS:
+    if sharpness and np.median(sharpness) < MIN_SHARPNESS:
         yield Fault(FaultKind.BLURRED)
 
 
