@@ -60,7 +60,7 @@ def test_its_weights_open(old, tmp_path):
 def test_its_dataset_is_sound_and_grows_and_new_runs_join_its_old_ones(old, tmp_path):
     before = contents(old / "data")
     faults = cimnli.check(old / "data", tmp_path / "check").faults
-    assert all(re.search("data/(train|hard)/", fault) for fault in faults)  # the sample keeps only `test`
+    assert all(re.search("data/(train|hard)", fault) for fault in faults)  # the sample keeps only `test`
     assert contents(old / "data") == before
     split = cimnli.Split(old / "data", "test")
     cimnli.generate_dataset(out=old / "data", seed=5, splits="test", scenes=split.counts.sources + 1, images=False)

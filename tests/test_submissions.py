@@ -44,7 +44,6 @@ def sideways(image, path):
         (f"{ID}_00001_.tiff", lambda image, path: image.save(path), 0),
         (f"edited-{ID} (1).bmp", lambda image, path: image.save(path), 0),
         (f"{ID}.avif", lambda image, path: image.save(path, quality=95, subsampling="4:4:4"), 0.005),
-        (f"{ID}.png", lambda image, path: image.quantize(256, Image.Quantize.FASTOCTREE).save(path), 0.01),
         (f"{ID}.png", lambda image, path: image.resize((512, 512)).save(path), 0.002),
     ],
 )
@@ -54,6 +53,13 @@ def test_each_way_of_saving_scores_as_the_clean_file(split, folder, score, name,
         (folder / stray).write_text("not an image")
     run = score()
     assert (run.value("r1"), run.value("success")) == (100, 100) and run.value("l1") <= error
+
+
+def test_a_palette_gets_a_message_in_place_of_verdicts_on_its_bands(split, folder, score):
+    split.image(ID).quantize(256, Image.Quantize.FASTOCTREE).save(folder / f"{ID}.png")
+    run = score()
+    assert run.value("success") is None and "save them in full colour" in run.summary["note"][0]
+    assert run.value("r1") == 100 and run.value("l1") <= 0.01
 
 
 def test_sixteen_bit_grey_scores_as_eight_bit_grey(split, folder, score):

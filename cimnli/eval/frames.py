@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 from tqdm.auto import tqdm
 
-from cimnli.datasets.storage.images import SUFFIX_OF, png, read_image
+from cimnli.datasets.storage.images import SUFFIX_OF, open_image, png, read_image
 from cimnli.datasets.storage.split import Split
 from cimnli.eval.examples import Example
 from cimnli.eval.predictions import Predictions
@@ -30,6 +30,7 @@ class Arrival:
     """How one output came, and what it took to align it."""
 
     format: str
+    palette: bool  # whether it was saved with at most 256 colours
     size: tuple[int, int]
     alignment: Alignment
     tone: Tone | None  # None past the limits of alignment
@@ -77,7 +78,9 @@ class Frames:
         tone = None if aligned.alignment.fault else source.fit_tone(aligned).tone
         path = self._predictions.image_path(example.key)
         assert path
-        return Arrival(_FORMAT_OF[path.suffix], output.size, aligned.alignment, tone, sha256(path))
+        with open_image(path) as saved:
+            palette = saved.mode == "P"
+        return Arrival(_FORMAT_OF[path.suffix], palette, output.size, aligned.alignment, tone, sha256(path))
 
     def _path(self, key: str) -> Path:
         return self._folder / f"{key}.png"

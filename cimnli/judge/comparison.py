@@ -18,9 +18,10 @@ from cimnli.judge.reading import Reading
 from cimnli.judge.sharpness import MARGIN, sharpness
 from cimnli.judge.sources import Source
 from cimnli.judge.verdict import Verdict, preserved
-from cimnli.judge.whole_picture import MIN_SHARPNESS, whole_picture_faults
+from cimnli.judge.whole_picture import whole_picture_faults
 
 MAX_CROPPED = 0.1  # the share of an object that a crop may cut off
+MIN_OBJECT_SHARPNESS = 0.65  # against the source's. One object varies more than the picture as a whole.
 _AT_THE_EDGE = 4  # pixels between an edited object and a crop's edge, within which it may be cut
 _MAX_MOVE = 3 * MAX_DRIFT  # within which an unknown object is a missing one that has moved
 _LEFT_IF_BARELY_MARKED, _LEFT_IF_ALL_MARKED = 0.6, 0.3  # the share of an edit's progress that artifacts leave
@@ -45,7 +46,7 @@ def compare(domain: Domain, outcome: Outcome, source: Source, output: Reading) -
     whole = list(whole_picture_faults(source, output, marks, ratios.tolist()))
     damage = [*whole, *_object_faults(pairing, demands, others)]
     if not whole:  # which mark nearly everything
-        blurred = [index for index, ratio in zip(kept, ratios, strict=True) if ratio < MIN_SHARPNESS]
+        blurred = [index for index, ratio in zip(kept, ratios, strict=True) if ratio < MIN_OBJECT_SHARPNESS]
         damage += _surface_faults(pairing, marks, _clear_of(demands, blurred, source), damage)
     demands = [_with_drawing(demand, marked, outcome) for demand, marked in zip(demands, marks.edits, strict=True)]
     unmet = [demand.fault for demand in demands if demand.fault]

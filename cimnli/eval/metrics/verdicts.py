@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
 from cimnli.datasets.records import Instruction
+from cimnli.errors import CimnliError
 from cimnli.eval.attribution import failed_stage
 from cimnli.eval.features import cached_rows
 from cimnli.eval.metrics.context import Context, Metric, Scores
@@ -17,9 +18,16 @@ from cimnli.judge.judging import CHUNK, VERSION, Judge
 from cimnli.judge.verdict import Verdict
 
 _NAMES = ("success", "edit_made", "rest_kept")
+_MAX_WITH_A_PALETTE = 0.1  # a share of the outputs. A few may really have so few colours.
 
 
 def _score(context: Context) -> Scores:
+    with_palette = sum(arrival.palette for arrival in context.frames.arrivals.values())
+    if with_palette > _MAX_WITH_A_PALETTE * len(context.examples):
+        raise CimnliError(
+            f"{with_palette} outputs were saved with a palette, whose bands would be judged as damage; "
+            "save them in full colour"
+        )
     judge = Judge(context.split.root, context.split.name, device=context.device)
     verdicts = _verdicts(judge, context)
     scores = Scores({name: [100.0 * getattr(verdict, name) for verdict in verdicts] for name in _NAMES})
