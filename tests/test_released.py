@@ -63,9 +63,10 @@ def test_its_dataset_is_sound_and_grows_and_new_runs_join_its_old_ones(old, tmp_
     assert all(re.search("data/(train|hard)", fault) for fault in faults)  # the sample keeps only `test`
     assert contents(old / "data") == before
     split = cimnli.Split(old / "data", "test")
+    instructions = split.instructions
     cimnli.generate_dataset(out=old / "data", seed=5, splits="test", scenes=split.counts.sources + 1, images=False)
     grown = cimnli.Split(old / "data", "test")
-    assert grown.instructions[: split.counts.instructions] == split.instructions and grown.domain.name == "clevr"
+    assert grown.instructions[:-3] == instructions and grown.domain.name == "clevr"
     assert grown.manifest.id == split.manifest.id == cimnli.open_run(old / "runs/timgan-test").record.dataset.id
 
 
