@@ -63,18 +63,20 @@ def load_weights(path: Path, network: nn.Module, model: str) -> dict[str, Any]:
 
 def stored_config(path: Path, model: str, kind: type[T]) -> T:
     """The sizes at which to build the networks that the file holds."""
-    card = load_tensors(path)[1]
-    if card.get("model") != model or "config" not in card:
-        raise other_weights(path, model)
-    return validated(kind, card["config"], f"{path}: ")
+    return validated(kind, _stated(path, model, "config"), f"{path}: ")
 
 
 def stored_domain(path: Path, model: str) -> Domain:
     """The domain that the file's networks were trained in."""
+    return load_domain(_stated(path, model, "domain"))
+
+
+def _stated(path: Path, model: str, key: str) -> Any:
+    """One entry of the card, if the file holds this model's weights."""
     card = load_tensors(path)[1]
-    if card.get("model") != model:
+    if card.get("model") != model or key not in card:
         raise other_weights(path, model)
-    return load_domain(card["domain"])
+    return card[key]
 
 
 def training_minutes(card: Mapping[str, Any]) -> float:
