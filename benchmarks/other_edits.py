@@ -6,7 +6,7 @@ from random import Random
 from cimnli.datasets.executor import Facts, execute
 from cimnli.datasets.operations import Add, Change, Remove, edit_of
 from cimnli.datasets.scenes import offset_along
-from cimnli.generation import layout, rig
+from cimnli.generation import layout
 from cimnli.generation.planning import annotated_scene
 
 VALID = "added elsewhere"
@@ -22,8 +22,9 @@ def with_another(domain, solid, attribute, rng, avoid=()):
     return value and with_values(domain, solid, {attribute: value})
 
 
-def attempt(domain, kind, edit, subject, before, after, rng):
+def attempt(floor, kind, edit, subject, before, after, rng):
     """One random arrangement of this kind, as solids by id, or None. `after` is the true target's."""
+    domain = floor.domain
     other = rng.choice([solid for solid in before.values() if solid.id != subject.id])
     edited = after[max(after)] if isinstance(edit, Add) else after.get(subject.id)
     match kind, edit:
@@ -44,8 +45,8 @@ def attempt(domain, kind, edit, subject, before, after, rng):
             x, y = other.position[0] + distance * math.cos(angle), other.position[1] + distance * math.sin(angle)
             new = layout.standing(domain, other.id, other.attributes, x, y, other.rotation)
         case _, Add() if kind in ("wrong side", VALID):
-            new = layout.sample_spot(domain, edited.id, edited.attributes, rng)
-            offset = offset_along(rig.DIRECTIONS[edit.relation], subject, new) * (1 if kind == VALID else -1)
+            new = floor.sample_spot(edited.id, edited.attributes, rng)
+            offset = offset_along(floor.directions[edit.relation], subject, new) * (1 if kind == VALID else -1)
             if offset < 0.3 or math.dist(new.position, edited.position) < 1:
                 return None
         case _:
@@ -60,13 +61,14 @@ def other_edits(split, instructions):
         rng = Random(instruction.id)
         edit = edit_of(instruction.program, split.domain)
         source, target = split.scenes[instruction.source], split.scenes[instruction.target]
+        floor = layout.Floor(split.domain, source.setup)
         before, after = ({thing.id: thing.solid for thing in scene.objects} for scene in (source, target))
         subject = source.objects[execute(instruction.program, Facts.of(source))[-1]].solid
         for kind in [*kinds, ["another object changed", "another object moved"][index % 2]]:
             for _ in range(100):
-                solids = list((attempt(split.domain, kind, edit, subject, before, after, rng) or {}).values())
+                solids = list((attempt(floor, kind, edit, subject, before, after, rng) or {}).values())
                 apart = all(layout.apart(a, b, len(solids)) for i, a in enumerate(solids) for b in solids[:i])
-                if solids and apart and layout.all_visible(solids, source.camera):
+                if solids and apart and floor.in_view(solids):
                     name = f"{instruction.id}-{kind.replace(' ', '-')}"
                     yield kind, instruction, annotated_scene(split.domain, name, source, solids, source.image_size)
                     break

@@ -1,106 +1,125 @@
-"""Each quality beside `reference`, on the same scenes: time per image, and PSNR overall and on objects.
+"""`default` beside `reference` on the same scenes: time for each image, and PSNR overall, on objects and on the edit.
 
-python benchmarks/render.py [--scenes 3] [--device cuda] [--out DIR]
+python benchmarks/render.py [--scenes 8] [--references DIR] [--high] [--device cuda] [--out DIR]
+
+A reference takes about a minute on two cores, so each is kept, with its time. Keep the folder to one machine.
 """
 
 import argparse
 import os
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+from scipy.ndimage import gaussian_filter
 
 from cimnli.datasets.domain import load_domain
 from cimnli.datasets.storage.images import png
-from cimnli.datasets.storage.manifest import Settings, image_file, mask_file
 from cimnli.generation import rendering
-from cimnli.generation.planning import GENERATOR, family_ids, sample_family
-from cimnli.generation.qualities import QUALITIES, RENDERER
+from cimnli.generation.planning import sample_family
 from cimnli.generation.raycast import cast_mask
 from cimnli.generation.streams import Streams
-from cimnli.generation.tasks import Task, run_task
-from cimnli.jobs.files import write
+from cimnli.jobs.caches import cache_folder
+from cimnli.jobs.files import atomic, write
 from cimnli.jobs.pools import cores
 
 DOMAIN = load_domain("clevr")
 SIZE, OBJECTS = (320, 240), (3, 8)
+CHANGED = 3  # levels of 255 between the references of a source and a target, smoothed so that their noise cancels
 
 
 def psnr(image, reference, where=...):
     return 10 * np.log10(255**2 / ((np.asarray(image, float) - np.asarray(reference)) ** 2)[where].mean())
 
 
-def timed_renders(options, scenes):
-    rendering.prepare(options)
-    if options.quality != "reference":  # a worker loads the denoiser once; for reference, a start-up is nothing
-        rendering.draw(options, scenes[0])
-    started = time.perf_counter()
-    images = [rendering.draw(options, scene) for scene in scenes]
-    return images, time.perf_counter() - started
+def families_of(count, objects=OBJECTS, size=SIZE):
+    return [sample_family(DOMAIN, Streams(0, "benchmark", index), objects, size).scenes for index in range(count)]
 
 
-def share_outside_rendering(device, count=6):
-    """Of one worker's time on whole scenes with questions, plus the caller's time to write them."""
-    options, inside = rendering.RenderOptions("default", device, rendering.worker_threads(cores())), []
-    settings = Settings(domain=DOMAIN.name, size=SIZE, quality="default", generator=GENERATOR, renderer=RENDERER)
-    renderer = rendering._renderer(options)
-    render = renderer.render
-    render(sample_family(DOMAIN, Streams(0, "benchmark", 0), OBJECTS, SIZE).scenes[0])
+def in_full(families):
+    """The baseline: each target rendered as if it were a source."""
+    return [[scene.model_copy(update={"difference": None}) for scene in family] for family in families]
 
-    def timed(scene):
+
+def reference(scene, folder, device):
+    """Its image and seconds. On a processor, that is the time of all threads over their number, which can't flatter."""
+    path = folder / scene.image_filename
+    if not path.exists():
+        options = rendering.RenderOptions("reference", device, cores())
+        rendering.prepare(options)
+        started, used = time.perf_counter(), time.process_time()
+        image = rendering.draw(options, scene)
+        spent = time.process_time() - used if device == "cpu" else (time.perf_counter() - started) * cores()
+        notes = PngInfo()
+        notes.add_text("processor seconds", str(spent))
+        with atomic(path) as file:
+            image.save(file, "PNG", pnginfo=notes)
+    image = Image.open(path)
+    return image, float(image.text["processor seconds"]) / cores()
+
+
+def timed(families, quality, device):
+    """Each scene's image by id, and the mean seconds of a source and of a target."""
+    options = rendering.RenderOptions(quality, device, cores())
+    rendering.draw(options, families_of(1, size=(64, 48))[0][0])  # a worker loads the denoiser once
+    images, seconds = {}, []
+    for scene in (scene for family in families for scene in family):
         started = time.perf_counter()
-        image = render(scene)
-        inside.append(time.perf_counter() - started)
-        return image
+        images[scene.id] = rendering.draw(options, scene)
+        seconds.append(time.perf_counter() - started)
+    seconds = np.reshape(seconds, (len(families), -1))
+    return images, seconds[:, 0].mean(), seconds[:, 1:].mean()
 
-    renderer.render, started = timed, time.perf_counter()
-    with tempfile.TemporaryDirectory() as folder:
-        for index in range(count):
-            files = frozenset(f(scene) for scene in family_ids("overhead", index) for f in (image_file, mask_file))
-            product = run_task(
-                Task(DOMAIN, Streams(0, "overhead", index), settings, options, OBJECTS, True, False, None, files)
-            )
-            for name, content in product.files.items():
-                write(Path(folder, name), content)
-        return 1 - sum(inside) / (time.perf_counter() - started)
+
+def scores(families, images, references):
+    """For each measure, every image's dB by id. Only targets have changed pixels."""
+    overall, on_objects, on_the_edit = {}, {}, {}
+    for family in families:
+        for scene in family:
+            image, true = images[scene.id], references[scene.id]
+            overall[scene.id] = psnr(image, true)
+            on_objects[scene.id] = psnr(image, true, cast_mask(scene.objects, scene.camera, SIZE) > 0)
+            if scene.source:
+                difference = gaussian_filter(np.asarray(true, float) - references[scene.source], 1, axes=(0, 1))
+                on_the_edit[scene.id] = psnr(image, true, np.abs(difference).max(2) > CHANGED)
+    return overall, on_objects, on_the_edit
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenes", type=int, default=3, help="sources, each with its three targets")
+    parser.add_argument("--scenes", type=int, default=8, help="sources, each with its three targets")
+    parser.add_argument("--references", type=Path, help="by default in cimnli's cache")
+    parser.add_argument("--high", action="store_true", help="measure that quality too")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--out", type=Path, help="keep the images here")
     arguments = parser.parse_args()
-    console = os.fdopen(os.dup(1), "w")
+    device = arguments.device
+    console = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Blender reports every sample there
-    print(
-        f"Rendering {4 * arguments.scenes} references, at about a minute each on two cores.", file=console, flush=True
-    )
-    families = [
-        sample_family(DOMAIN, Streams(0, "benchmark", index), OBJECTS, SIZE) for index in range(arguments.scenes)
-    ]
-    scenes = [scene for family in families for scene in family.scenes]
-    masks = [cast_mask(scene.objects, scene.camera, SIZE) > 0 for scene in scenes]
 
-    results = {name: ([], 0.0) for name in QUALITIES}
-    for family in families:  # in turns, so that a machine whose speed drifts is fair to all
-        for name, (images, seconds) in results.items():
-            more, taken = timed_renders(rendering.RenderOptions(name, arguments.device, cores()), family.scenes)
-            results[name] = (images + more, seconds + taken / len(scenes))
-    references, slow = results["reference"]
-    lines = [f"{len(scenes)} images of {[len(f.scenes[0].objects) for f in families]} objects, {cores()} threads"]
-    lines.append("quality    s/image  times as fast  dB overall (worst)  dB on objects (worst)")
-    for name, (images, seconds) in results.items():
-        lines.append(f"{name:10} {seconds:7.2f}  {slow / seconds:13.1f}")
-        if name != "reference":
-            for where in ([...] * len(scenes), masks):
-                scores = [psnr(*each) for each in zip(images, references, where, strict=True)]
-                lines[-1] += f"  {np.mean(scores):10.1f} ({min(scores):.1f}) "
-        for scene, image in zip(scenes, images, strict=True) if arguments.out else ():
-            write(arguments.out / name / scene.image_filename, png(image))
-    lines.append(f"outside rendering: {share_outside_rendering(arguments.device):.1%} of the time")
-    print(*lines, sep="\n", file=console, flush=True)
+    families = families_of(arguments.scenes)
+    folder = arguments.references or cache_folder() / "references" / device
+    found = {scene.id: reference(scene, folder, device) for family in families for scene in family}
+    references = {name: image for name, (image, _) in found.items()}
+    slow = np.mean([seconds for _, seconds in found.values()])
+    print(f"{len(found)} images, {cores()} threads; reference takes {slow:.1f} s", file=console)
+    print("          source  target  times as fast  dB (worst): overall, on objects, on changed pixels", file=console)
+    rows = {"default": ("default", families), "in full": ("default", in_full(families))}
+    for name, (quality, scenes) in (rows | ({"high": ("high", families)} if arguments.high else {})).items():
+        images, source, target = timed(scenes, quality, device)
+        measured = scores(families, images, references)
+        cells = [f"{np.mean([*each.values()]):.1f} ({min(each.values()):.1f})" for each in measured]
+        times = f"{name:9} {source:6.3f}  {target:6.3f}  {4 * slow / (source + 3 * target):13.1f}"
+        print(times, *cells, f"worst edit: {min(measured[2], key=measured[2].get)}", sep="  ", file=console)
+        for scene_id, image in images.items() if arguments.out else ():
+            write(arguments.out / name / f"{scene_id}.png", png(image))
+
+    for name, scenes in {"large": families_of(4, (10, 13)), "1024x1024": families_of(2, size=(1024, 1024))}.items():
+        _, source, target = timed(scenes, "default", device)
+        gain = 4 * source / (source + 3 * target)
+        print(f"{name:9} {source:6.3f}  {target:6.3f}  {gain:.1f} times as fast as sources alone", file=console)
 
 
 if __name__ == "__main__":

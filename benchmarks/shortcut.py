@@ -24,7 +24,7 @@ if __name__ == "__main__":
         ends = {start: facts.end_from(start, Chain(((), (noun,)), (relation,))) for start in range(len(points))}
         ends = {start: end for start, end in ends.items() if end is not None}
         if relation == "nearest":  # only the hops that the split would allow
-            finder = HardChainFinder(split.domain, scene.objects, scene.camera)
+            finder = HardChainFinder(split.domain, scene.objects, scene)
             ends = {start: end for start, end in ends.items() if finder.clearly_nearest(start, end, matches)}
         panel.imshow(split.image(name), interpolation="bicubic")
         for start, end in ends.items():

@@ -31,5 +31,7 @@ def first_problem(error: ValidationError) -> str:
     """The first of pydantic's findings, as `field: what is wrong`."""
     problem = error.errors()[0]
     place = ".".join(str(part) for part in problem["loc"])
+    if problem["type"] == "missing":
+        return f"it lacks {place}"
     message = problem["msg"].removeprefix("Value error, ")
     return f"{place}: {message}" if place else message

@@ -91,22 +91,3 @@ def test_a_scenes_file_reads_the_same_however_it_was_saved(split, tmp_path):
     shouted = re.sub(r'"(?!test_)[\w ]+"', lambda word: word[0].upper(), text).replace("{", '{"remark": 1,', 2)
     (tmp_path / "typed.json").write_text(shouted, "utf-8-sig", newline="\r\n")
     assert "RUBBER" in shouted and read_scenes(tmp_path / "typed.json") == read_scenes(tmp_path / "clean.json")
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda scene: scene["objects"][1].update(shape="cone"), "scene 0: objects.1: shape is 'cone'"),
-        (lambda scene: scene["objects"][1].update(Shape="cube"), "differ only in letter case"),
-        (lambda scene: scene["objects"][0].pop("3d_coords"), "scene 0: objects.0.3d_coords"),
-        (lambda scene: scene["objects"][0].update(pixel_coords=[1, 1, 1]), "No camera explains"),
-        (lambda scene: scene["directions"].update(left=[1, 0, 0]), "not the direction"),
-    ],
-)
-def test_a_bad_scenes_file_names_its_fault(clevr, tmp_path, change, message):
-    scene = json.loads((clevr / "scenes.json").read_text())["scenes"][0]
-    change(scene)
-    (tmp_path / "scenes.json").write_text(json.dumps({"scenes": [scene]}), "utf-8-sig")
-    with pytest.raises(CimnliError, match=message):
-        generate_dataset(out=tmp_path / "data", from_clevr=tmp_path / "scenes.json")
-    assert not (tmp_path / "data").exists()

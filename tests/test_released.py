@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from conftest import contents
@@ -68,6 +69,17 @@ def test_its_dataset_is_sound_and_grows_and_new_runs_join_its_old_ones(old, tmp_
     grown = cimnli.Split(old / "data", "test")
     assert grown.instructions[:-3] == instructions and grown.domain.name == "clevr"
     assert grown.manifest.id == split.manifest.id == cimnli.open_run(old / "runs/timgan-test").record.dataset.id
+
+
+def test_its_dataset_goes_on_with_targets_rendered_in_full_and_says_so(old, caplog):
+    before = cimnli.Split(old / "data", "test")
+    target = before.instructions[1].target
+    pixels = np.asarray(before.image(target), float)
+    before.image_path(target).unlink()
+    cimnli.generate_dataset(out=old / "data", seed=5, splits="test", scenes=before.counts.sources)
+    after = cimnli.Split(old / "data", "test")
+    assert after.fingerprint == before.fingerprint and "nothing must be rendered again" in caplog.text
+    assert np.abs(pixels - after.image(target)).mean() < 0.5
 
 
 def test_its_study_goes_on_with_its_answers(old):

@@ -207,6 +207,15 @@ def test_an_interrupted_stage_ends_with_the_same_weights(tmp_path, monkeypatch):
     assert fitted("broken") == (fitted("whole")[0], 12)
 
 
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="reads Linux's list of mapped files")
+def test_a_checkpoint_is_not_mapped_once_read_and_is_no_more_private_than_other_files(tmp_path):
+    save_tensors(path := tmp_path / "checkpoint.safetensors", {"moments": torch.ones(10**5)}, {})
+    tensors, _ = load_tensors(path)
+    assert str(path) not in Path("/proc/self/maps").read_text() and tensors["moments"].sum() == 10**5
+    (tmp_path / "plain").touch()
+    assert path.stat().st_mode == (tmp_path / "plain").stat().st_mode
+
+
 def test_a_folder_continues_only_its_own_run(weights, plus_weights, training_data, tiny):
     with pytest.raises(CimnliError, match="other train_size"):
         trained("neurosim", training_data, weights.parent, train_size=3)

@@ -30,7 +30,7 @@ def generate(
     scheduler: Scheduler = None,
     no_targets: Annotated[bool, Option("--no-targets", help="Render only the sources.")] = False,
     no_images: Annotated[bool, Option("--no-images", help="Write only the records.")] = False,
-    from_clevr: Annotated[Path | None, Option(help="A CLEVR scenes file, to be the test split.")] = None,
+    from_clevr: Annotated[Path | None, Option(help="A file or a folder of CLEVR scenes, to be the test split.")] = None,
     images: Annotated[Path | None, Option(help="With --from-clevr: its images, to be the sources.")] = None,
 ) -> None:
     """Generate CIM-NLI in Blender, or whatever is still missing of it."""

@@ -28,7 +28,9 @@ def evaluate(
     ids: Annotated[Path | None, Option(metavar="FILE", help="Only the instructions whose ids it lists.")] = None,
     samples: Annotated[int, Option(help="Outputs for each instruction.")] = 1,
     prompt: Annotated[str | None, Option(help='A template, as in "Edit this photo. {instruction}".')] = None,
-    wording: Annotated[str, Option(help="original, or direct: the same edits with the fewest hops.")] = "original",
+    wording: Annotated[
+        str, Option(help="original; direct, with the fewest hops; or a CSV of id and text.")
+    ] = "original",
     device: Device = None,
     seed: Annotated[int, Option(help="From which each example's own seed is derived.")] = 0,
     name: Annotated[str | None, Option(help="The model's name in reports and tables.")] = None,

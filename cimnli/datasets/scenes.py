@@ -65,6 +65,24 @@ class Setup(Record):
     camera: Vector  # it looks at the origin
     lights: dict[str, Vector]
     seed: int  # of the renderer's noise
+    turn: float | None = None  # of the studio and its directions about z, in radians, for a camera from elsewhere
+
+
+class Difference(Record):
+    """How a target differs from its source, so that the target's record alone is enough to render both."""
+
+    old: tuple[Solid, ...]  # the source's objects that the target lacks, or has in another state
+    new: tuple[int, ...]  # the ids of the target's objects that the source lacks, or has in another state
+
+    @classmethod
+    def between(cls, source: Sequence[Solid], target: Sequence[Solid]) -> "Difference":
+        old = tuple(solid for solid in source if solid not in target)
+        return cls(old=old, new=tuple(solid.id for solid in target if solid not in source))
+
+    def undone(self, target: Sequence[Solid]) -> list[Solid]:
+        """The source's objects."""
+        kept = [solid for solid in target if solid.id not in self.new]
+        return sorted([*kept, *self.old], key=lambda solid: solid.id)
 
 
 class Scene(Setup):
@@ -75,7 +93,12 @@ class Scene(Setup):
     directions: dict[str, Vector]
     relationships: dict[str, list[list[int]]]
     source: str | None = None  # of a target: the scene that was edited
+    difference: Difference | None = None  # of a target that is rendered from its source
     clevr_image: str | None = None  # of a source taken from a CLEVR file: its `image_filename` there
+
+    @property
+    def setup(self) -> Setup:
+        return Setup(**{name: getattr(self, name) for name in Setup.model_fields})
 
 
 def offset_along(direction: Vector, anchor: Solid, other: Solid) -> float:

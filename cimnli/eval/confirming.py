@@ -11,7 +11,7 @@ from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval import embeddings
 from cimnli.eval.asking import Prompt, ask
-from cimnli.eval.examples import Example, Selection
+from cimnli.eval.examples import Example
 from cimnli.eval.predictions import Outcome, Predictions
 from cimnli.eval.runners import Runner
 from cimnli.eval.runs import EMBEDDINGS, RunRecord
@@ -41,7 +41,7 @@ class Confirmer:
 
     def _same_pictures(self, store: Predictions, shrunk: bool) -> bool | None:
         compared = None
-        everything = Selection(wording=self._record.wording, prompt=self._record.prompt).examples(self._split)
+        everything = self._record.of_the_whole_split().examples(self._split)
         for example in _spread([example for example in everything if store.settled(example.key)], store):
             source = self._split.image(example.instruction.source)
             old = store.output(example.key, source)

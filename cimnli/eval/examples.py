@@ -1,5 +1,6 @@
 """The examples of one evaluation."""
 
+import logging
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,10 @@ from cimnli.datasets.records import Instruction
 from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval.settings import PLACEHOLDER, Settings
+from cimnli.eval.wordings import read_wordings
+from cimnli.jobs.files import digest
+
+log = logging.getLogger(__name__)
 
 _MAX_IDS_BYTES = 50 * 10**6
 _LIKE_AN_ID = re.compile(r"[a-z]_\d|\d_\d|^\W*\d+\W*$", re.IGNORECASE)
@@ -34,7 +39,8 @@ class Example:
 class Selection(BaseModel):
     """Which instructions a run is of, and how they are put to the model."""
 
-    wording: str = "original"
+    wording: str = "original"  # or "direct", or a name for `texts`
+    texts: dict[str, str] | None = None  # a user's own wordings, by id
     limit: int | None = None  # None if it leaves nothing out
     ids: list[str] | None = None  # likewise
     samples: int = 1
@@ -44,7 +50,7 @@ class Selection(BaseModel):
         """The first `limit` of the chosen instructions; in direct wording, those among them that have one."""
         wanted = None if self.ids is None else set(self.ids)
         chosen = [i for i in split.instructions if wanted is None or i.id in wanted][: self.limit]
-        texts = ((i, i.text if self.wording == "original" else i.direct_text) for i in chosen)
+        texts = ((instruction, self._text(instruction)) for instruction in chosen)
         return [
             Example(instruction, (self.prompt or PLACEHOLDER).replace(PLACEHOLDER, text), sample)
             for instruction, text in texts
@@ -52,12 +58,28 @@ class Selection(BaseModel):
             for sample in range(self.samples)
         ]
 
+    def of_the_whole_split(self) -> "Selection":
+        """Every instruction once, put to the model in the same way."""
+        return Selection(wording=self.wording, texts=self.texts, prompt=self.prompt)
+
+    def _text(self, instruction: Instruction) -> str | None:
+        if self.texts is not None:
+            return self.texts.get(instruction.id)
+        return instruction.text if self.wording == "original" else instruction.direct_text
+
 
 def select(split: Split, settings: Settings) -> Selection:
     ids = None if settings.ids is None else _read_ids(settings.ids, split)
+    texts = read_wordings(settings.wording, split) if isinstance(settings.wording, Path) else None
+    if texts and ids and (unworded := set(ids) - texts.keys()):
+        raise CimnliError(f"{settings.wording} has no text for {min(unworded)}, which --ids lists. Give it one.")
+    if texts and not ids and len(texts) < split.counts.instructions:
+        log.warning("Only the %d instructions that %s words are scored.", len(texts), settings.wording)
+        ids = list(texts)
     available = split.counts.instructions if ids is None else len(ids)
     selection = Selection(
-        wording=settings.wording,
+        wording=f"own{digest(texts)[:8]}" if texts else str(settings.wording),
+        texts=texts,
         limit=settings.limit if settings.limit and settings.limit < available else None,
         ids=ids if available < split.counts.instructions else None,
         samples=settings.samples,

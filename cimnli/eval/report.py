@@ -34,6 +34,7 @@ def render_report(record: RunRecord, context: Context, examples: pd.DataFrame, s
         notes=dict(summary.loc[summary["slice"] == "all", ["metric", "note"]].to_numpy()),
         cells=cells,
         plotted=plotted,
+        hop_counts=sorted(set(examples["hops"])),
         lines={
             operation: [(hops, cells[plotted, f"{operation}/{hops}"]) for hops in sorted(set(part["hops"]))]
             for operation, part in (examples.groupby("operation") if plotted else ())

@@ -26,7 +26,7 @@ class Settings(BaseModel):
     ids: Path | None = None
     samples: Annotated[int, Field(ge=1, le=MAX_SAMPLES)] = 1
     # What the model is given
-    wording: str = "original"
+    wording: Path | str = "original"  # one of WORDINGS, or a CSV file
     prompt: str | None = None
     seed: int = 0
     # How it is listed
@@ -53,13 +53,21 @@ class Settings(BaseModel):
             flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
             raise CimnliError(f"{flag} can't be {problem['input']!r}. {problem['msg']}.") from None
 
-    @field_validator("split", "wording", "supervision")
+    @field_validator("split", "supervision")
     @classmethod
     def _known_words(cls, word: str | None, field: Any) -> str | None:
-        known = {"wording": WORDINGS, "supervision": SUPERVISIONS}.get(field.field_name)
-        if word is not None and known and word.strip().lower() not in known:
-            raise unknown_name(field.field_name, word, known)
+        if word is not None and field.field_name == "supervision" and word.strip().lower() not in SUPERVISIONS:
+            raise unknown_name("supervision", word, SUPERVISIONS)
         return word and word.strip().lower()
+
+    @field_validator("wording")
+    @classmethod
+    def _name_or_file(cls, wording: Path | str) -> Path | str:
+        if (name := str(wording).strip().lower()) in WORDINGS:
+            return name
+        if not (Path(wording).suffix or Path(wording).is_file()):
+            raise unknown_name("wording", str(wording), [*WORDINGS, "FILE.csv"])
+        return Path(wording)
 
     @field_validator("prompt")
     @classmethod

@@ -88,7 +88,7 @@ def _run_around(path: Path, split: Split, selection: Selection) -> Predictions |
         theirs = f"{record.dataset.split} {record.dataset.fingerprint[:8]}"
         raise CimnliError(f"{says} another dataset ({theirs}). Give the --data and --split that they were made from.")
     if record.wording != selection.wording:
-        raise CimnliError(f"{says} the {record.wording} wording. Give --wording {record.wording}.")
+        raise CimnliError(f"{says} the {record.wording} wording. Give --wording {record.settings.wording}.")
     if record.prompt != selection.prompt:
         raise CimnliError(f"{says} another prompt ({record.prompt or 'none'}). Give the same --prompt.")
     if record.model.entry.sees_target:

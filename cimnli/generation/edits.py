@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import cycle, islice, product
 from random import Random
 from typing import TypeVar
 
-from cimnli.datasets.domain import Domain
 from cimnli.datasets.facts import Facts
 from cimnli.datasets.operations import OPERATIONS, Edit
 from cimnli.datasets.programs import Chain
-from cimnli.datasets.scenes import Solid, Vector
+from cimnli.datasets.scenes import Solid
 from cimnli.generation import layout, rig
 from cimnli.generation.chains import ChainFinder
 from cimnli.generation.streams import Streams, shuffled
@@ -20,6 +19,7 @@ T = TypeVar("T")
 
 MAX_HOPS = 3
 TARGETS_PER_SCENE = 3
+_ORDINALS = ("", "second ", "third ")  # of an operation's edits in one scene
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class EditSampler:
 
     def __init__(self, planner: "EditPlanner", purpose: str, rng: Random) -> None:
         self.domain = planner.domain
+        self.directions = planner.directions
         self.purpose = purpose
         self.rng = rng
         self._planner = planner
@@ -45,39 +46,49 @@ class EditSampler:
         return shuffled(options, self.rng)
 
     def new_object(self) -> Mapping[str, str] | None:
-        attributes = layout.sample_attributes(self.domain, self.rng, crowded=self._planner.crowded)
+        attributes = layout.sample_attributes(
+            self.domain, self.rng, self._planner.choices, crowded=self._planner.crowded
+        )
         return attributes if self._planner.targets.free_spots(attributes, None, self.rng) else None
 
 
 class EditPlanner:
-    def __init__(self, domain: Domain, solids: Sequence[Solid], camera: Vector, streams: Streams) -> None:
-        self.domain = domain
+    def __init__(self, floor: layout.Floor, solids: Sequence[Solid], streams: Streams) -> None:
+        self.floor = floor
+        self.domain = floor.domain
+        self.choices = floor.choices
         self.solids = solids
         self.streams = streams
         self.crowded = len(solids) >= layout.CROWDED
-        self.facts = Facts.of_solids(solids, rig.directions_of(domain))
+        self.directions = self.choices.directions_in(self.domain)
+        self.facts = Facts.of_solids(solids, rig.directions_of(floor.setup, self.directions))
         self.finder = ChainFinder(self.facts)
-        self.targets = TargetBuilder(domain, solids, camera)
+        self.targets = TargetBuilder(floor, solids)
 
     def plan(self) -> list[PlannedEdit] | None:
-        """One edit each of three of the domain's operations, in its order. None if the scene allows no three."""
-        chosen = self.streams.balanced("operations", list(self.domain.verbs))[:TARGETS_PER_SCENE]
-        operations = [OPERATIONS[name] for name in self.domain.verbs if name in chosen]
+        """Three edits, in the order of the domain's operations. None if the scene allows no three."""
+        allowed = self.choices.operations_in(self.domain)
+        chosen = islice(cycle(self.streams.balanced("operations", allowed)), TARGETS_PER_SCENE)
+        operations = [OPERATIONS[name] for name in sorted(chosen, key=allowed.index)]
         edits: list[PlannedEdit] = []
         for operation in reversed(operations):
-            taken = [planned.result for planned in edits]
-            planned = self.plan_one(operation, operation.name, taken)
+            planned = self._plan_another(operation, edits)
             if not planned and operation.needs_room and self._allows_a_stand_in():
-                planned = self.plan_one(operations[-1], f"second {operations[-1].name}", taken)
+                planned = self._plan_another(operations[-1], edits)
             if not planned:
                 return None
             edits.insert(0, planned)
         return edits
 
+    def _plan_another(self, operation: type[Edit], edits: Sequence[PlannedEdit]) -> PlannedEdit | None:
+        ordinal = _ORDINALS[sum(isinstance(planned.edit, operation) for planned in edits)]
+        return self.plan_one(operation, ordinal + operation.name, [planned.result for planned in edits])
+
     def plan_one(self, operation: type[Edit], purpose: str, taken: Sequence[list[Solid]]) -> PlannedEdit | None:
         """An edit whose result is none of those that are taken."""
         sampler = EditSampler(self, purpose, rng := self.streams.random(purpose))
-        lengths = self.streams.balanced(f"{purpose} hops", range(MAX_HOPS + 1 - operation.own_hops))
+        allowed = self.choices.chain_lengths(operation.own_hops, range(MAX_HOPS + 1 - operation.own_hops))
+        lengths = self.streams.balanced(f"{purpose} hops", allowed)
         for hops, variant in product(lengths, operation.variants(sampler)):
             for selected, chain in self._chains(purpose, hops, rng):
                 for edit in operation.proposals(chain, variant, [self.facts.attributes[selected]], sampler):
@@ -91,7 +102,7 @@ class EditPlanner:
 
     def _chains(self, purpose: str, hops: int, rng: Random) -> Iterator[tuple[int, Chain]]:
         """Objects with a chain that leads to them, those that end in this scene's own relation first."""
-        relations = self.streams.balanced(f"{purpose} relation", list(self.domain.relations))
+        relations = self.streams.balanced(f"{purpose} relation", self.directions)
         for relation in relations if hops else relations[:1]:
             for thing in shuffled(range(len(self.facts.attributes)), rng):
                 if chain := self.finder.find(thing, hops, [relation], rng):

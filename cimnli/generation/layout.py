@@ -6,8 +6,9 @@ from random import Random
 
 import numpy as np
 
-from cimnli.datasets.domain import Domain
-from cimnli.datasets.scenes import Size, Solid, Vector
+from cimnli.datasets.choices import ANYTHING, Choices
+from cimnli.datasets.domain import Attribute, Domain
+from cimnli.datasets.scenes import Setup, Size, Solid, Vector
 from cimnli.errors import CimnliError
 from cimnli.generation import rig
 from cimnli.generation.raycast import cast_mask
@@ -23,37 +24,72 @@ CROWDED = 12
 _MARGIN, _CROWDED_MARGIN = 0.4, 0.25  # between two objects along each direction, so that relations are clear-cut
 _GAP, _CROWDED_GAP = 0.25, 0.1  # between their sides
 
-_AXES = [rig.DIRECTIONS["left"], rig.DIRECTIONS["front"]]
 _LAYOUT_TRIES = 2000
 _SPOT_TRIES = 60
 
 
-def sample_layout(domain: Domain, count: int, camera: Vector, rng: Random) -> list[Solid]:
-    for _ in range(_LAYOUT_TRIES):
-        solids: list[Solid] = []
-        for index in range(count):
-            attributes = sample_attributes(domain, rng, crowded=count >= CROWDED)
-            spots = (sample_spot(domain, index, attributes, rng) for _ in range(_SPOT_TRIES))
-            placed = next((spot for spot in spots if has_room(spot, solids, count)), None)
-            if placed is None:
-                break
-            solids.append(placed)
-        if len(solids) == count and all_visible(solids, camera):
-            return solids
-    raise CimnliError(f"Could not place {count} objects apart and in view; ask for fewer objects.")
+class Floor:
+    """The ground under one camera, with the rules for what may stand on it."""
+
+    def __init__(self, domain: Domain, setup: Setup, choices: Choices = ANYTHING) -> None:
+        self.domain = domain
+        self.setup = setup
+        self.choices = choices
+        self.directions = rig.directions(setup)
+        self._axes = [self.directions["left"], self.directions["front"]]
+
+    def sample_layout(self, count: int, rng: Random) -> list[Solid]:
+        for _ in range(_LAYOUT_TRIES):
+            solids: list[Solid] = []
+            for index in range(count):
+                attributes = sample_attributes(self.domain, rng, self.choices, crowded=count >= CROWDED)
+                spots = (self.sample_spot(index, attributes, rng) for _ in range(_SPOT_TRIES))
+                placed = next((spot for spot in spots if self.has_room(spot, solids, count)), None)
+                if placed is None:
+                    break
+                solids.append(placed)
+            if len(solids) == count and self.in_view(solids):
+                return solids
+        raise CimnliError(f"Could not place {count} objects apart and in view; ask for fewer objects.")
+
+    def sample_spot(self, object_id: int, attributes: Mapping[str, str], rng: Random) -> Solid:
+        x, y, rotation = (round(rng.uniform(*span), 4) for span in [(-EXTENT, EXTENT), (-EXTENT, EXTENT), (0, 360)])
+        return standing(self.domain, object_id, attributes, x, y, rotation)
+
+    def has_room(self, solid: Solid, others: Sequence[Solid], count: int) -> bool:
+        """Whether it keeps its distance in a scene of `count` objects, and every relation is clear-cut."""
+        margin = _CROWDED_MARGIN if count >= CROWDED else _MARGIN
+        for other in others:  # the hot loop of a crowded layout, so offset_along is written out
+            dx, dy = solid.position[0] - other.position[0], solid.position[1] - other.position[1]
+            for x, y, _ in self._axes:
+                if -margin < dx * x + dy * y < margin:
+                    return False
+        return all(apart(solid, other, count) for other in others)
+
+    def in_view(self, solids: Sequence[Solid], before: Sequence[Solid] = ()) -> bool:
+        """An imported scene may hold an object that was short of pixels `before`. An edit may not hide it further."""
+        pixels = pixels_in_view(solids, self.setup.camera)
+        if min(pixels) >= MIN_VISIBLE_PIXELS:
+            return True
+        had = dict(zip((solid.id for solid in before), pixels_in_view(before, self.setup.camera), strict=True))
+        needed = (min(had.get(solid.id, MIN_VISIBLE_PIXELS), MIN_VISIBLE_PIXELS) for solid in solids)
+        return all(shown >= max(1, least) for shown, least in zip(pixels, needed, strict=True))
 
 
-def sample_attributes(domain: Domain, rng: Random, *, crowded: bool = False) -> dict[str, str]:
-    attributes = {}
-    for name, attribute in domain.attributes.items():
-        scales = {value: entry.look.get("scale", 0) for value, entry in attribute.values.items()}
-        attributes[name] = rng.choice([v for v in scales if not crowded or scales[v] == min(scales.values())])
-    return attributes
+def sample_attributes(
+    domain: Domain, rng: Random, choices: Choices = ANYTHING, *, crowded: bool = False
+) -> dict[str, str]:
+    options = {name: crowded_values(each) if crowded else list(each.values) for name, each in domain.attributes.items()}
+    while True:
+        attributes = {name: rng.choice(values) for name, values in options.items()}
+        if choices.allows(attributes):
+            return attributes
 
 
-def sample_spot(domain: Domain, object_id: int, attributes: Mapping[str, str], rng: Random) -> Solid:
-    x, y, rotation = (round(rng.uniform(*span), 4) for span in [(-EXTENT, EXTENT), (-EXTENT, EXTENT), (0, 360)])
-    return standing(domain, object_id, attributes, x, y, rotation)
+def crowded_values(attribute: Attribute) -> list[str]:
+    """Those that make an object no larger than the smallest."""
+    scales = {value: entry.look.get("scale", 0) for value, entry in attribute.values.items()}
+    return [value for value, scale in scales.items() if scale == min(scales.values())]
 
 
 def standing(
@@ -61,17 +97,6 @@ def standing(
 ) -> Solid:
     look = domain.look(attributes)
     return Solid(id=object_id, attributes=dict(attributes), position=(x, y, look.scale), rotation=rotation, look=look)
-
-
-def has_room(solid: Solid, others: Sequence[Solid], count: int) -> bool:
-    """Whether it keeps its distance in a scene of `count` objects, and every relation is clear-cut."""
-    margin = _CROWDED_MARGIN if count >= CROWDED else _MARGIN
-    for other in others:  # the hot loop of a crowded layout, so offset_along is written out
-        dx, dy = solid.position[0] - other.position[0], solid.position[1] - other.position[1]
-        for x, y, _ in _AXES:
-            if -margin < dx * x + dy * y < margin:
-                return False
-    return all(apart(solid, other, count) for other in others)
 
 
 def apart(a: Solid, b: Solid, count: int) -> bool:
@@ -84,7 +109,3 @@ def apart(a: Solid, b: Solid, count: int) -> bool:
 def pixels_in_view(solids: Sequence[Solid], camera: Vector) -> list[int]:
     labels = cast_mask(solids, camera, VISIBILITY_SIZE)[_ROWS_IN_VIEW]
     return [int(np.count_nonzero(labels == label)) for label in range(1, len(solids) + 1)]
-
-
-def all_visible(solids: Sequence[Solid], camera: Vector) -> bool:
-    return min(pixels_in_view(solids, camera)) >= MIN_VISIBLE_PIXELS

@@ -1,24 +1,27 @@
 """`generate_dataset`: from a request to a folder."""
 
-import hashlib
+import logging
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
-
-from tqdm.auto import tqdm
+from typing import Any
 
 from cimnli.datasets.domain import CLEVR, load_domain
 from cimnli.datasets.scenes import Size
 from cimnli.datasets.storage.manifest import DEFAULT_FOLDER, MANIFEST, Manifest, Settings, SplitEntry, read_manifest
 from cimnli.errors import CimnliError
-from cimnli.generation.official import OFFICIAL_SIZE, open_official, staged, usable_scenes
+from cimnli.generation.choosing import entry_for
+from cimnli.generation.importing import SPLIT, Imported
+from cimnli.generation.official import OFFICIAL_SIZE
 from cimnli.generation.planning import GENERATOR
-from cimnli.generation.qualities import RENDERER
+from cimnli.generation.qualities import FULL_TARGETS, RENDERER
 from cimnli.generation.rendering import RenderOptions, prepare, worker_threads
 from cimnli.generation.request import Request, build_request, scenes_by_split
-from cimnli.generation.split_writer import Imported, SplitWriter
+from cimnli.generation.split_writer import SplitWriter
 from cimnli.jobs.files import claim, digest, write
 from cimnli.jobs.pools import cores, open_pool
+
+log = logging.getLogger(__name__)
 
 MAX_WORKERS = 256
 _DEFAULT_WORKERS = 8  # at most: each holds a Blender. Further cores become threads.
@@ -55,18 +58,25 @@ def generate_dataset(
             raise CimnliError(
                 "--from-clevr makes the test split from the file's own objects. Drop --splits and --objects."
             )
-        imported = Imported(usable_scenes(Path(from_clevr)), None if clevr_images is None else Path(clevr_images))
-        if scenes is not None and scenes > len(imported.scenes):
-            raise CimnliError(f"{from_clevr} has {len(imported.scenes)} usable scenes, not {scenes}. Lower --scenes.")
-        splits = "test"
-        scenes = len(imported.scenes) if scenes is None else scenes
+        imported = Imported(Path(from_clevr), None if clevr_images is None else Path(clevr_images))
+        splits = SPLIT
         size = size or OFFICIAL_SIZE
         targets = targets and clevr_images is None
     elif clevr_images is not None:
         raise CimnliError("--images needs the scenes that they show. Give --from-clevr too.")
-    request = build_request(
-        preset, splits=splits, scenes=scenes, objects=objects, domain=domain, seed=seed, size=size, quality=quality
-    )
+    given: dict[str, Any] = {
+        "splits": splits,
+        "objects": objects,
+        "domain": domain,
+        "seed": seed,
+        "size": size,
+        "quality": quality,
+    }
+    if imported:
+        request = _import(imported, build_request(preset, scenes=1 if scenes is None else scenes, **given), scenes, out)
+        scenes = request.splits[SPLIT].scenes
+    else:
+        request = build_request(preset, scenes=scenes, **given)
     wanted = _manifest_for(request, imported, scenes_by_split(preset, scenes))
 
     if workers is None:
@@ -84,6 +94,12 @@ def generate_dataset(
         writers = [writer for writer in writers if not writer.finished]
         if not writers:
             return out
+        if manifest.settings.renderer == FULL_TARGETS:
+            log.warning(
+                "%s was begun with every target rendered in full, so it goes on that way and nothing must be rendered "
+                "again. A new --out is twice as fast, with the same sources, but all its targets are rendered anew.",
+                out,
+            )
         with open_pool(workers, scheduler) as pool:
             manifest.versions["cimnli"] = version("cimnli")
             if any(writer.renders for writer in writers):
@@ -95,24 +111,30 @@ def generate_dataset(
     return out
 
 
+def _import(imported: Imported, request: Request, scenes: int | None, out: Path) -> Request:
+    """Takes as many scenes as are asked for, or as the folder has already."""
+    split = request.splits[SPLIT]
+    if request.domain != CLEVR:
+        raise CimnliError(f"--from-clevr gives CLEVR's scenes, not those of {request.domain}. Drop --domain.")
+    if split.hard or split.operations or split.hops or split.relations or split.held_out:
+        raise CimnliError("--from-clevr makes the paper's instructions. Drop the preset's choices for test.")
+    entry = read_manifest(out).splits.get(SPLIT) if (out / MANIFEST).exists() else None
+    had = min(entry.contents.counts.sources, len(imported.candidates)) if entry and entry.contents else 0
+    imported.take(load_domain(CLEVR), request.seed, request.size, scenes and max(scenes, had))
+    split.scenes = scenes or len(imported.scenes)
+    return request
+
+
 def _manifest_for(request: Request, imported: Imported | None, sizes: Mapping[str, int]) -> Manifest:
     domain = load_domain(request.domain)
     settings = Settings(
         domain=domain.name, size=request.size, quality=request.quality, generator=GENERATOR, renderer=RENDERER
     )
-    splits = {name: SplitEntry(**split.model_dump(exclude={"scenes"})) for name, split in request.splits.items()}
+    splits = {name: entry_for(domain, name, split) for name, split in request.splits.items()}
     if imported:
-        if domain.name != CLEVR:
-            raise CimnliError(f"--from-clevr gives CLEVR's scenes, not those of {domain.name}. Drop --domain.")
-        # Every scene now: mending the file after hours of rendering would make it another dataset.
-        for scene in tqdm(imported.scenes[: request.splits["test"].scenes], "fitting cameras", unit="scene", delay=2):
-            staged(domain, scene, 0)
-            if imported.images:
-                open_official(imported.images, scene, request.size).close()
-        counts = [len(scene.objects) for scene in imported.scenes]
-        splits = {"test": SplitEntry(objects=(min(counts), max(counts)), question_scenes=0, hard=False)}
-        content = "".join(scene.model_dump_json(exclude={"directions"}) for scene in imported.scenes)
-        settings.clevr_scenes = hashlib.sha256(content.encode()).hexdigest()
+        counts = [len(scene.objects) for scene in imported.candidates]
+        splits = {SPLIT: SplitEntry(objects=(min(counts), max(counts)), question_scenes=0, hard=False)}
+        settings.clevr_scenes = imported.sha256
         settings.official_images = imported.images is not None
     # The same command gives the same id. The sizes tell demo from small, which share a seed.
     dataset_id = digest([request.seed, settings.model_dump(), sizes])[:16]
@@ -122,10 +144,12 @@ def _manifest_for(request: Request, imported: Imported | None, sizes: Mapping[st
 def _merged(out: Path, wanted: Manifest) -> Manifest:
     """The folder's manifest with the request's new splits, unless the two disagree."""
     found = read_manifest(out)
+    if found.settings.renderer == FULL_TARGETS:
+        wanted.settings.renderer = FULL_TARGETS
     pairs = [("seed", found.seed, wanted.seed)]
     pairs += [(name, value, getattr(wanted.settings, name)) for name, value in found.settings]
     for split in sorted(found.splits.keys() & wanted.splits.keys()):
-        for name in ("objects", "question_scenes", "hard"):
+        for name in ("objects", "question_scenes", "hard", "choices"):
             pairs.append((f"{split} {name}", getattr(found.splits[split], name), getattr(wanted.splits[split], name)))
     for name, theirs, ours in pairs:
         if theirs != ours:

@@ -7,21 +7,22 @@ from random import Random
 import numpy as np
 
 from cimnli.datasets.camera import Camera
+from cimnli.datasets.choices import ANYTHING, Choices
 from cimnli.datasets.domain import Domain
 from cimnli.datasets.records import Instruction, Question
-from cimnli.datasets.scenes import Scene, SceneObject, Setup, Size, Solid, relationships_of
+from cimnli.datasets.scenes import Difference, Scene, SceneObject, Setup, Size, Solid, relationships_of
 from cimnli.datasets.wording import word_edit
 from cimnli.errors import CimnliError
 from cimnli.generation import rig
 from cimnli.generation.edits import TARGETS_PER_SCENE, EditPlanner, PlannedEdit
 from cimnli.generation.hard.edits import HardEditPlanner
-from cimnli.generation.layout import VISIBILITY_SIZE, sample_layout
+from cimnli.generation.layout import VISIBILITY_SIZE, Floor
 from cimnli.generation.questions import sample_questions, worded_questions
 from cimnli.generation.raycast import cast_mask
 from cimnli.generation.streams import Streams
 
 GENERATOR = 1  # raise it whenever a seed would give other records
-_LAYOUTS = 1000
+_LAYOUTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -45,21 +46,26 @@ def sample_family(
     *,
     questions: bool = False,
     hard: bool = False,
+    choices: Choices = ANYTHING,
+    layouts: int = _LAYOUTS,
 ) -> Family:
     rng = streams.random("layout")
     count = streams.balanced("objects", range(objects[0], objects[1] + 1))[0]
-    for _ in range(_LAYOUTS):  # a layout of identical objects, say, allows no instruction
-        setup = rig.sample_setup(rng)
-        solids = sample_layout(domain, count, setup.camera, rng)
-        planner = (HardEditPlanner if hard else EditPlanner)(domain, solids, setup.camera, streams)
-        if family := plan_family(planner, setup, size, questions=questions):
+    for _ in range(layouts):  # a layout of identical objects, say, allows no instruction
+        floor = Floor(domain, rig.sample_setup(rng), choices)
+        planner = (HardEditPlanner if hard else EditPlanner)(floor, floor.sample_layout(count, rng), streams)
+        if family := plan_family(planner, size, questions=questions):
             return family
-    raise CimnliError(f"Found no scene of {count} objects that allows three edits; ask for other --objects.")
+    raise CimnliError(
+        f"Found no scene of {count} objects that allows three such edits. Ask for other objects, or allow more."
+    )
 
 
-def plan_family(planner: EditPlanner, setup: Setup, size: Size, *, questions: bool = False) -> Family | None:
+def plan_family(planner: EditPlanner, size: Size, *, questions: bool = False) -> Family | None:
     """None if the objects don't allow three edits."""
-    domain, streams = planner.domain, planner.streams
+    domain = planner.domain
+    streams = planner.streams
+    setup = planner.floor.setup
     edits = planner.plan()
     if edits is None:
         return None
@@ -68,9 +74,9 @@ def plan_family(planner: EditPlanner, setup: Setup, size: Size, *, questions: bo
     instructions = []
     rng = streams.random("wording")
     for target, planned in zip(targets, edits, strict=True):
-        scenes.append(annotated_scene(domain, target, setup, planned.result, size, source))
+        scenes.append(target_scene(domain, target, scenes[0], planned.result))
         instructions.append(_instruction(domain, planned, source, target, rng))
-    programs = sample_questions(domain, planner.finder, streams) if questions else []
+    programs = sample_questions(domain, planner.finder, planner.choices, streams) if questions else []
     asked = worded_questions(programs, planner.facts, source, "{}_q{:02d}", domain, streams.random("question wording"))
     return Family(scenes, instructions, asked)
 
@@ -88,6 +94,13 @@ def _instruction(domain: Domain, planned: PlannedEdit, source: str, target: str,
         program=edit.program(domain),
         direct_text=None if direct is None else text if direct == edit else word_edit(direct, domain, rng),
     )
+
+
+def target_scene(domain: Domain, scene_id: str, source: Scene, solids: Sequence[Solid]) -> Scene:
+    """The record of what an edit leaves of the source."""
+    difference = Difference.between([thing.solid for thing in source.objects], solids)
+    scene = annotated_scene(domain, scene_id, source.setup, solids, source.image_size, source.id)
+    return scene.model_copy(update={"difference": difference})
 
 
 def annotated_scene(
@@ -110,8 +123,8 @@ def annotated_scene(
         image_filename=f"{scene_id}.png",
         image_size=size,
         objects=tuple(objects),
-        directions=rig.DIRECTIONS,
-        relationships=relationships_of(solids, rig.directions_of(domain)),
+        directions=rig.directions(setup),
+        relationships=relationships_of(solids, rig.directions_of(setup, domain.relations)),
         source=source,
         **{name: getattr(setup, name) for name in Setup.model_fields},
     )

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 # Part of every fingerprint. Change it with anything that changes how a record looks.
-RENDERER = "blender-4.5/studio-2"
+RENDERER = "blender-4.5/studio-3"
+FULL_TARGETS = "blender-4.5/studio-2"  # the same sources, but each target is rendered as if it were one
 
 
 class Exposure(NamedTuple):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
 from random import Random
 
+from cimnli.datasets.choices import Choices
 from cimnli.datasets.domain import Domain
 from cimnli.datasets.executor import answer
 from cimnli.datasets.facts import Facts
@@ -22,7 +23,7 @@ _TRIES = 40
 _OF_AN_OBJECT = 0.6  # the share of plain sets that are described after some object, so that few are empty
 
 
-def sample_questions(domain: Domain, finder: ChainFinder, streams: Streams) -> list[Program]:
+def sample_questions(domain: Domain, finder: ChainFinder, choices: Choices, streams: Streams) -> list[Program]:
     rng = streams.random("questions")
     attributes = cycle(streams.balanced("queried attribute", list(domain.attributes)))
     answers = cycle(streams.balanced("answer", ["yes", "no"]))
@@ -31,10 +32,10 @@ def sample_questions(domain: Domain, finder: ChainFinder, streams: Streams) -> l
         if kind == "query":
             preferred = _queries(domain, finder, hops, next(attributes), rng)
         else:
-            preferred = _sets(domain, finder, hops, kind, rng)
+            preferred = _sets(domain, finder, choices, hops, kind, rng)
         wanted = next(answers) if kind == "exist" else None
         # A scene of three like objects may not allow the planned question; one about plain sets always exists.
-        spare = _sets(domain, finder, 0, "exist" if wanted else "count", rng)
+        spare = _sets(domain, finder, choices, 0, "exist" if wanted else "count", rng)
         candidates = (p for source in (islice(preferred, _TRIES), spare) for p in source if p and p not in programs)
         programs.append(next(p for p in candidates if not wanted or answer(p, finder.facts) == wanted))
     return programs
@@ -58,21 +59,23 @@ def worded_questions(
 
 def _queries(domain: Domain, finder: ChainFinder, hops: int, attribute: str, rng: Random) -> Iterator[Program | None]:
     while True:
-        chain = finder.find(rng.randrange(len(finder.facts.attributes)), hops, list(domain.relations), rng)
+        chain = finder.find(rng.randrange(len(finder.facts.attributes)), hops, list(finder.facts.relationships), rng)
         gives_away = chain and any(domain.attribute_of[value] == attribute for value in chain.descriptions[-1])
         yield chain.program(domain, f"query_{attribute}") if chain and not gives_away else None
 
 
-def _sets(domain: Domain, finder: ChainFinder, hops: int, function: str, rng: Random) -> Iterator[Program | None]:
+def _sets(
+    domain: Domain, finder: ChainFinder, choices: Choices, hops: int, function: str, rng: Random
+) -> Iterator[Program | None]:
     things = finder.facts.attributes
     while True:
         # With a relation the description fits some object, so that the answer turns on the relation.
-        model = rng.choice(things) if hops or rng.random() < _OF_AN_OBJECT else sample_attributes(domain, rng)
+        model = rng.choice(things) if hops or rng.random() < _OF_AN_OBJECT else sample_attributes(domain, rng, choices)
         description = part_of(list(model.values()), rng.randint(0, 2) if hops else rng.randint(1, len(model)), rng)
         if not hops:
             yield Chain((description,)).program(domain, function, unique=False)
         elif names := finder.names(rng.randrange(len(things))):
-            chain = Chain((rng.choice(names), description), (rng.choice(list(domain.relations)),))
+            chain = Chain((rng.choice(names), description), (rng.choice(choices.directions_in(domain)),))
             yield chain.program(domain, function, unique=False)
         else:
             yield None

@@ -21,13 +21,18 @@ _TOUCH = 1e-4
 
 def cast_mask(solids: Sequence[Solid], camera: Vector, size: Size) -> Mask:
     """[H, W]: 0 for the ground, and 1 + its index in `solids` for an object."""
+    return cast(solids, camera, size)[0]
+
+
+def cast(solids: Sequence[Solid], camera: Vector, size: Size) -> tuple[Mask, Floats]:
+    """The mask, and the objects' depth [H, W], which is infinite on the ground."""
     nearest = np.full(size[::-1], np.inf)
     mask = np.zeros(size[::-1], np.uint8)
     for label, solid in enumerate(solids, 1):
         window, depth = _cast(solid.position, solid.rotation, solid.look.scale, solid.look.parts, camera, size)
         mask[window][depth < nearest[window]] = label
         np.minimum(nearest[window], depth, out=nearest[window])
-    return mask
+    return mask, nearest
 
 
 @lru_cache(maxsize=64)  # a source and its targets share all objects but one

@@ -8,11 +8,11 @@ from random import Random
 from tqdm.auto import tqdm
 
 from cimnli.datasets.domain import Domain
-from cimnli.datasets.scenes import Scene, Setup, Solid
+from cimnli.datasets.scenes import Scene, Solid
 from cimnli.datasets.storage.images import png
 from cimnli.generation.planning import annotated_scene
 from cimnli.generation.rendering import RenderOptions, draw, worker_threads
-from cimnli.generation.rig import sample_setup
+from cimnli.generation.rig import sample_setup, turned
 from cimnli.jobs.files import write
 from cimnli.jobs.pools import cores, open_pool
 
@@ -21,7 +21,8 @@ def relit(domain: Domain, source: Scene, target: Scene) -> Scene:
     """The target with its lamps and its noise drawn anew, and with the edited object turned."""
     rng = Random(f"relit/{target.seed}/{target.id}")
     other = sample_setup(rng)
-    setup = Setup(camera=target.camera, lights=other.lights, seed=other.seed)
+    lights = {name: turned(position, target.turn) for name, position in other.lights.items()}
+    setup = target.setup.model_copy(update={"lights": lights, "seed": other.seed})
     unedited = [thing.solid for thing in source.objects]
     solids = [thing.solid if thing.solid in unedited else _turned(thing.solid, rng) for thing in target.objects]
     return annotated_scene(domain, f"{target.id}-relit", setup, solids, target.image_size, source.id)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, StrictBool, StrictInt, field_validator
+from pydantic import Field, StrictBool, StrictInt, ValidationInfo, field_validator
 
 from cimnli.datasets.domain import CLEVR
 from cimnli.datasets.scenes import Size
@@ -14,6 +14,7 @@ from cimnli.jobs.settings import Table, read_settings, validated
 
 MAX_SCENES = 1_000_000  # in one split
 MIN_OBJECTS, MAX_OBJECTS = 3, 16
+MAX_CHOSEN_HOPS = 5
 MIN_WIDTH, MAX_WIDTH = 64, 2048
 
 _PRESETS = Path(__file__).parent / "presets"
@@ -29,19 +30,35 @@ _STANDARD_SPLITS: dict[str, dict[str, Any]] = {
 
 class SplitRequest(Table):
     scenes: Annotated[StrictInt, Field(ge=0, le=MAX_SCENES)] = 0
-    objects: tuple[int, int] = (3, 8)
+    objects: tuple[int, int] | None = None  # None for as many as suit its instructions
     question_scenes: Annotated[StrictInt, Field(ge=0)] = 0
     hard: StrictBool = False
+    operations: list[str] = Field(default_factory=list)
+    hops: list[Annotated[StrictInt, Field(ge=0, le=MAX_CHOSEN_HOPS)]] = Field(default_factory=list)
+    relations: list[str] = Field(default_factory=list)
+    held_out: list[str] = Field(default_factory=list)
+
+    @field_validator("operations", "relations", "held_out", mode="before")
+    @classmethod
+    def _parse_names(cls, given: Any, field: ValidationInfo) -> Any:
+        if given in ([], "") and field.field_name != "held_out":
+            raise ValueError("it allows none. Name one or more, or leave it out")
+        return [name for name in given.split(",") if name.strip()] if isinstance(given, str) else given
+
+    @field_validator("hops", mode="before")
+    @classmethod
+    def _parse_hops(cls, given: Any) -> Any:
+        if given == []:
+            raise ValueError("it allows none. Give one or more, or leave it out")
+        if not isinstance(given, str | int):
+            return given
+        spans = [_span(part, "2-3") for part in str(given).split(",")]
+        return [hops for low, high in spans for hops in range(low, min(high, low + MAX_CHOSEN_HOPS + 1) + 1)]
 
     @field_validator("objects", mode="before")
     @classmethod
     def _parse_objects(cls, given: Any) -> Any:
-        if not isinstance(given, str | int):
-            return given
-        match = re.fullmatch(r"\s*(\d+)\s*(?:[-\N{EN DASH}]\s*(\d+)\s*)?", str(given))
-        if not match:
-            raise ValueError(f"{given!r} is not a count or a range such as 3-8")
-        return match[1], match[2] or match[1]
+        return _span(str(given), "3-8") if isinstance(given, str | int) else given
 
     @field_validator("objects")
     @classmethod
@@ -113,7 +130,7 @@ def build_request(
 ) -> Request:
     """The preset with each option that is not None in its place, and only the splits to generate."""
     base = _read_preset(preset)
-    known = {name: {} for name in _STANDARD_SPLITS} | base.model_dump()["splits"]
+    known = {name: {} for name in _STANDARD_SPLITS} | base.model_dump(exclude_unset=True)["splits"]
     if splits is None:
         chosen = [name for name, split in base.splits.items() if split.scenes]
     else:
@@ -138,6 +155,16 @@ def scenes_by_split(preset: str | Path, scenes: int | None) -> dict[str, int]:
 
 def _read_preset(preset: str | Path) -> Request:
     return validated(Request, read_settings("preset", preset, _PRESETS), f"{preset}: ")
+
+
+def _span(text: str, example: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*(\d+)\s*(?:[-\N{EN DASH}]\s*(\d+)\s*)?", text)
+    if not match:
+        raise ValueError(f"{text!r} is not a count or a range such as {example}")
+    low, high = int(match[1]), int(match[2] or match[1])
+    if low > high:
+        raise ValueError(f"the smaller number comes first, as in {example}")
+    return low, high
 
 
 def _given(**options: Any) -> dict[str, Any]:

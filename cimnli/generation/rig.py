@@ -1,10 +1,11 @@
 """Where CLEVR's camera and lamps stand, and how far each scene moves them."""
 
+import math
+from collections.abc import Iterable
 from random import Random
 from typing import NamedTuple
 
 from cimnli.datasets.camera import CLEVR_DIRECTIONS
-from cimnli.datasets.domain import Domain
 from cimnli.datasets.scenes import Setup, Vector
 
 
@@ -19,7 +20,6 @@ class Lamp(NamedTuple):
 
 CAMERA: Vector = (7.481, -6.508, 5.344)
 CAMERA_JITTER = 0.5
-DIRECTIONS = CLEVR_DIRECTIONS
 LAMPS = {
     "key": Lamp((6.447, -2.905, 4.258), 78.54, 0.5, (1.0, 0.932, 0.817)),
     "fill": Lamp((-4.671, -4.014, 3.011), 23.56, 0.5, (0.762, 0.818, 1.0)),
@@ -29,20 +29,44 @@ LAMP_JITTER = 1.0
 SUN_DIRECTION: Vector = (-0.414, 0.195, -0.889)
 SUN_STRENGTH = 0.45
 SUN_ANGLE = 0.199
+# Between a scene's "right" and its picture's. CLEVR's own jitter of the camera parts them by up to 4 degrees.
+_MAX_SKEW = math.radians(8)
 
 
-def directions_of(domain: Domain) -> dict[str, Vector]:
-    """Of each of its relations."""
-    return {relation: DIRECTIONS[relation] for relation in domain.relations}
+def turned(vector: Vector, radians: float | None) -> Vector:
+    """About z."""
+    if not radians:
+        return vector
+    x, y, z = vector
+    cos, sin = math.cos(radians), math.sin(radians)
+    return round(x * cos - y * sin, 8), round(x * sin + y * cos, 8), z
 
 
-def sample_setup(rng: Random) -> Setup:
+def angle_between(first: Vector, second: Vector) -> float:
+    """On the ground, from -pi to pi."""
+    return math.remainder(math.atan2(second[1], second[0]) - math.atan2(first[1], first[0]), math.tau)
+
+
+def shows(camera: Vector, turn: float | None) -> bool:
+    """Whether a picture from there has left and right where a studio with this turn has them."""
+    return abs(angle_between(turned(CAMERA, turn), camera)) <= _MAX_SKEW
+
+
+def directions(setup: Setup) -> dict[str, Vector]:
+    return {name: turned(direction, setup.turn) for name, direction in CLEVR_DIRECTIONS.items()}
+
+
+def directions_of(setup: Setup, relations: Iterable[str]) -> dict[str, Vector]:
+    return {relation: turned(CLEVR_DIRECTIONS[relation], setup.turn) for relation in relations}
+
+
+def sample_setup(rng: Random, camera: Vector = CAMERA) -> Setup:
     def jitter(position: Vector, reach: float) -> Vector:
         x, y, z = (round(p + rng.uniform(-reach, reach), 4) for p in position)
         return x, y, z
 
     return Setup(
-        camera=jitter(CAMERA, CAMERA_JITTER),
+        camera=jitter(camera, CAMERA_JITTER),
         lights={name: jitter(lamp.position, LAMP_JITTER) for name, lamp in LAMPS.items()},
         seed=rng.randrange(2**31 - 1),
     )

@@ -5,16 +5,14 @@ files at the end: until then the split that was there stays whole, and a kill lo
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 from tqdm.auto import tqdm
 
 from cimnli.datasets.domain import load_domain
-from cimnli.datasets.storage.clevr import ClevrScene
-from cimnli.datasets.storage.images import png, to_rgb
+from cimnli.datasets.storage.images import png
 from cimnli.datasets.storage.manifest import (
     CHECKSUMS,
     HARD_FILES,
@@ -28,7 +26,7 @@ from cimnli.datasets.storage.manifest import (
     mask_file,
     read_checksums,
 )
-from cimnli.generation.official import open_official
+from cimnli.generation.importing import Imported
 from cimnli.generation.planning import TARGETS_PER_SCENE, family_ids
 from cimnli.generation.questions import QUESTIONS_PER_SCENE
 from cimnli.generation.rendering import RenderOptions
@@ -36,12 +34,6 @@ from cimnli.generation.streams import Streams
 from cimnli.generation.tasks import Task, run_task
 from cimnli.jobs.files import atomic, sha256, write
 from cimnli.jobs.pools import Pool
-
-
-@dataclass(frozen=True)
-class Imported:
-    scenes: Sequence[ClevrScene]
-    images: Path | None
 
 
 class SplitWriter:
@@ -109,11 +101,9 @@ class SplitWriter:
         hashes[file] = hashlib.sha256(content).hexdigest()
 
     def _copy_official(self, imported: Imported, hashes: dict[str, str]) -> set[str]:
-        assert imported.images
         files = {image_file(family_ids(self.name, index)[0]): index for index in range(self.counts.sources)}
         for file in tqdm(sorted(files.keys() & self.missing), desc="official images", unit="image"):
-            with open_official(imported.images, imported.scenes[files[file]], self.manifest.settings.size) as image:
-                self._store(file, png(to_rgb(image)), hashes)
+            self._store(file, png(imported.image(imported.scenes[files[file]], self.manifest.settings.size)), hashes)
         return set(files)
 
     def _tasks(self, options: RenderOptions, imported: Imported | None, missing: set[str]) -> Iterator[Task]:
@@ -123,9 +113,7 @@ class SplitWriter:
                 streams=Streams(self.manifest.seed, self.name, index),
                 settings=self.manifest.settings,
                 options=options,
-                objects=self.entry.objects,
-                questions=index < self.entry.question_scenes,
-                hard=self.entry.hard,
+                entry=self.entry,
                 imported=imported.scenes[index] if imported else None,
                 files=frozenset(missing.intersection(self._files(index))),
             )

@@ -3,34 +3,29 @@
 from collections.abc import Mapping, Sequence
 from random import Random
 
-from cimnli.datasets.domain import Domain
 from cimnli.datasets.outcome import Outcome, Placed
-from cimnli.datasets.scenes import RELATION_THRESHOLD, Solid, Vector, offset_along
-from cimnli.generation import layout, rig
+from cimnli.datasets.scenes import RELATION_THRESHOLD, Solid, offset_along
+from cimnli.generation import layout
 
 _SPOT_TRIES = 200
 
 
 class TargetBuilder:
-    def __init__(self, domain: Domain, solids: Sequence[Solid], camera: Vector) -> None:
-        self._domain = domain
+    def __init__(self, floor: layout.Floor, solids: Sequence[Solid]) -> None:
+        self._floor = floor
         self._solids = solids
-        self._camera = camera
         self._spots: dict[tuple[object, ...], list[Solid]] = {}
-        # An imported scene may hold an object that is already short of pixels; an edit may not hide it further.
-        self._fewest_pixels = {
-            solid.id: min(pixels, layout.MIN_VISIBLE_PIXELS)
-            for solid, pixels in zip(solids, layout.pixels_in_view(solids, camera), strict=True)
-        }
 
     def build(self, outcome: Outcome, rng: Random) -> list[Solid] | None:
         """None if it finds none."""
         changed = {index: self._changed(self._solids[index], values) for index, values in outcome.changed.items()}
         solids = [changed.get(index, solid) for index, solid in enumerate(self._solids) if index not in outcome.vacated]
+        if not all(self._floor.choices.allows(new.attributes) for new in changed.values()):
+            return None
         for new in changed.values():
             if not all(layout.apart(new, other, len(solids)) for other in solids if other is not new):
                 return None
-        if changed and not self._in_view(solids):
+        if changed and not self._floor.in_view(solids, self._solids):
             return None
         for placed in outcome.placed:
             if not (spot := self._place(placed, solids, rng)):
@@ -43,12 +38,14 @@ class TargetBuilder:
         key = (origin, *attributes.values())
         if key not in self._spots:
             others = [solid for index, solid in enumerate(self._solids) if index != origin]
-            spots = [layout.sample_spot(self._domain, 0, attributes, rng) for _ in range(_SPOT_TRIES)]
-            self._spots[key] = [spot for spot in spots if layout.has_room(spot, others, len(others) + 1)]
+            spots = [self._floor.sample_spot(0, attributes, rng) for _ in range(_SPOT_TRIES)]
+            self._spots[key] = [spot for spot in spots if self._floor.has_room(spot, others, len(others) + 1)]
         return self._spots[key]
 
     def _changed(self, old: Solid, values: Mapping[str, str]) -> Solid:
-        return layout.standing(self._domain, old.id, {**old.attributes, **values}, *old.position[:2], old.rotation)
+        return layout.standing(
+            self._floor.domain, old.id, {**old.attributes, **values}, *old.position[:2], old.rotation
+        )
 
     def _place(self, placed: Placed, others: list[Solid], rng: Random) -> Solid | None:
         unused_id = max(solid.id for solid in (*self._solids, *others)) + 1
@@ -56,19 +53,14 @@ class TargetBuilder:
         spots = self.free_spots(placed.attributes, placed.origin, rng)
         for spot in [spot for spot in spots if self._meets_constraints(spot, placed)]:
             solid = spot.model_copy(update={"id": object_id})
-            if layout.has_room(solid, others, len(others) + 1) and self._in_view([*others, solid]):
+            has_room = self._floor.has_room(solid, others, len(others) + 1)
+            if has_room and self._floor.in_view([*others, solid], self._solids):
                 return solid
             spots.remove(spot)  # it would hide something for the next outcome too
         return None
 
     def _meets_constraints(self, spot: Solid, placed: Placed) -> bool:
         return all(
-            offset_along(rig.DIRECTIONS[relation], self._solids[anchor], spot) > RELATION_THRESHOLD
+            offset_along(self._floor.directions[relation], self._solids[anchor], spot) > RELATION_THRESHOLD
             for relation, anchor in placed.constraints
-        )
-
-    def _in_view(self, solids: list[Solid]) -> bool:
-        return all(
-            pixels >= max(1, self._fewest_pixels.get(solid.id, layout.MIN_VISIBLE_PIXELS))
-            for solid, pixels in zip(solids, layout.pixels_in_view(solids, self._camera), strict=True)
         )

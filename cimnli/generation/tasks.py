@@ -1,18 +1,18 @@
 """One worker's task: a source scene with its targets. It returns bytes, so workers need no shared disk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from PIL import Image
 
 from cimnli.datasets.domain import Domain
 from cimnli.datasets.storage.clevr import ClevrScene
 from cimnli.datasets.storage.images import png
-from cimnli.datasets.storage.manifest import HARD_FILES, RECORD_FILES, Settings, image_file, mask_file
+from cimnli.datasets.storage.manifest import HARD_FILES, RECORD_FILES, Settings, SplitEntry, image_file, mask_file
 from cimnli.errors import CimnliError
 from cimnli.generation.hard.questions import hard_training_texts
 from cimnli.generation.official import import_family
 from cimnli.generation.planning import GENERATOR, sample_family
-from cimnli.generation.qualities import RENDERER
+from cimnli.generation.qualities import FULL_TARGETS, RENDERER
 from cimnli.generation.raycast import cast_mask
 from cimnli.generation.rendering import RenderOptions, draw
 from cimnli.generation.streams import Streams
@@ -24,9 +24,7 @@ class Task:
     streams: Streams
     settings: Settings
     options: RenderOptions
-    objects: tuple[int, int]
-    questions: bool
-    hard: bool
+    entry: SplitEntry
     imported: ClevrScene | None
     files: frozenset[str]  # the images and masks to make
 
@@ -38,20 +36,28 @@ class Product:
 
 
 def run_task(task: Task) -> Product:
-    if (task.settings.generator, task.settings.renderer) != (GENERATOR, RENDERER):
+    if task.settings.generator != GENERATOR or task.settings.renderer not in (RENDERER, FULL_TARGETS):
         raise CimnliError("A worker has another version of cimnli. Install the same one on every machine.")
     size = task.settings.size
+    entry = task.entry
+    questions = task.streams.index < entry.question_scenes
     if task.imported:
         family = import_family(task.domain, task.streams, task.imported, size)
     else:
-        family = sample_family(task.domain, task.streams, task.objects, size, questions=task.questions, hard=task.hard)
+        family = sample_family(
+            task.domain, task.streams, entry.objects, size, questions=questions, hard=entry.hard, choices=entry.choices
+        )
+    if task.settings.renderer == FULL_TARGETS:
+        family = replace(family, scenes=[scene.model_copy(update={"difference": None}) for scene in family.scenes])
     files = {}
     for scene in family.scenes:
         if mask_file(scene.id) in task.files:
             files[mask_file(scene.id)] = png(Image.fromarray(cast_mask(scene.objects, scene.camera, size)))
         if image_file(scene.id) in task.files:
             files[image_file(scene.id)] = png(draw(task.options, scene))
-    hard_texts = hard_training_texts(task.domain, family.scenes[0], task.streams) if task.questions else ([], [])
+    hard_texts = (
+        hard_training_texts(task.domain, family.scenes[0], task.streams, entry.choices) if questions else ([], [])
+    )
     records = (
         [scene.model_dump_json(exclude_none=True) for scene in family.scenes],
         [instruction.model_dump_json() for instruction in family.instructions],

@@ -21,14 +21,13 @@ _LEFT_BY_DESKTOPS = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes `path`'s place only when the block ends without an error."""
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Where to write a file that takes `path`'s place only when the block ends without an error."""
     partial = path.with_name(f".{path.name}{_PARTIAL}")  # the next try overwrites what a kill leaves
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
+        yield partial
+        with partial.open("r+b") as file:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
@@ -38,6 +37,13 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
     finally:
         if partial.exists():
             partial.unlink()
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[BinaryIO]:
+    """The same, as an open file."""
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        yield file
 
 
 def write(path: Path, content: bytes | str) -> None:

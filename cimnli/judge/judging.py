@@ -12,6 +12,7 @@ from cimnli.datasets.storage.images import as_image
 from cimnli.datasets.storage.manifest import DEFAULT_FOLDER
 from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
+from cimnli.generation import rig
 from cimnli.jobs.pools import map_in_threads
 from cimnli.judge import artifacts, inspector
 from cimnli.judge.comparison import compare
@@ -41,6 +42,7 @@ class Judge:
         """`weights` is a folder of networks that `cimnli train` wrote, to use in place of the shipped ones."""
         self.split = Split(data, split.lower())
         self.split.require_images(targets=False)
+        _require_true_directions(self.split)
         self.sources = Sources(self.split)
         where = choose_device(None if device is None else str(device))
         inspector_file, artifacts_file = _weights_files(weights)
@@ -128,6 +130,16 @@ class Judge:
         if source.scene.id not in self._in_sources:
             [self._in_sources[source.scene.id]] = self.inspector.read([source.image], [source.scene.camera])
         return self._in_sources[source.scene.id]
+
+
+def _require_true_directions(split: Split) -> None:
+    """Release 1 gave an imported scene CLEVR's directions, wherever its camera stood."""
+    for scene in split.scenes.values():
+        if not rig.shows(scene.camera, scene.turn):
+            raise CimnliError(
+                f"The directions of {scene.id} contradict its picture, so its instructions can't be judged. "
+                "Import its scenes again, into another --out."
+            )
 
 
 def _weights_files(folder: str | Path | None) -> list[Path]:

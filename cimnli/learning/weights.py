@@ -12,31 +12,45 @@ from torch import Tensor, nn
 from cimnli.datasets.domain import Domain, load_domain
 from cimnli.errors import CimnliError
 from cimnli.formats.migrations import migrate_card
-from cimnli.jobs.files import sha256, write
+from cimnli.jobs.files import atomic_path, sha256
 from cimnli.jobs.settings import T, validated
 
 FORMAT_VERSION = 2
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], card: Mapping[str, Any]) -> None:
+    """Straight from the tensors' own memory: a diffusion model's checkpoint is 10 GB."""
     contiguous = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    write(path, safetensors.torch.save(contiguous, {"cimnli": json.dumps({"format_version": FORMAT_VERSION, **card})}))
+    metadata = {"cimnli": json.dumps({"format_version": FORMAT_VERSION, **card})}
+    with atomic_path(path) as partial:
+        partial.touch()
+        usual_mode = partial.stat().st_mode  # safetensors would leave the file to its owner alone
+        try:
+            safetensors.torch.save_file(contiguous, partial, metadata)
+        except safetensors.SafetensorError as error:
+            raise CimnliError(f"Could not write {path} ({error}). Mend that and run again to continue.") from None
+        partial.chmod(usual_mode)
 
 
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """Read, not mapped: Windows refuses to replace a mapped file, as the next checkpoint must."""
+    card = load_card(path)
+    return safetensors.torch.load_file(path, backend="pread"), card
+
+
+def load_card(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise CimnliError(f"There is no weights file {path}. Give one that `cimnli train` wrote.")
     try:
         with safetensors.safe_open(path, "pt") as file:
             card = json.loads((file.metadata() or {})["cimnli"])
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
     except (safetensors.SafetensorError, KeyError):
         raise CimnliError(f"{path} is not a cimnli weights file. Give one that `cimnli train` wrote.") from None
     if card["format_version"] > FORMAT_VERSION:
         raise CimnliError(
             f"{path} has format version {card['format_version']}, newer than this cimnli. Upgrade cimnli."
         )
-    return tensors, migrate_card(card)
+    return migrate_card(card)
 
 
 def weights_file(given: str | Path, model: str) -> Path:
@@ -73,7 +87,7 @@ def stored_domain(path: Path, model: str) -> Domain:
 
 def _stated(path: Path, model: str, key: str) -> Any:
     """One entry of the card, if the file holds this model's weights."""
-    card = load_tensors(path)[1]
+    card = load_card(path)
     if card.get("model") != model or key not in card:
         raise other_weights(path, model)
     return card[key]

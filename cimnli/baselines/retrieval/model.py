@@ -10,7 +10,7 @@ from cimnli.baselines.retrieval.encoders import Backbone
 from cimnli.baselines.retrieval.networks import Networks
 from cimnli.learning.backbones import to_tensor
 from cimnli.learning.device import choose_device
-from cimnli.learning.weights import load_tensors, load_weights, stored_config, weights_file
+from cimnli.learning.weights import load_card, load_weights, stored_config, weights_file
 
 
 class _Retriever:
@@ -21,7 +21,7 @@ class _Retriever:
         self.device = choose_device(device)
         self.config = stored_config(path, self.name, Config)
         self.backbone = Backbone(self.config.stages).to(self.device)
-        self.networks = Networks(self.name, self.config, self.backbone, load_tensors(path)[1]["vocabulary"])
+        self.networks = Networks(self.name, self.config, self.backbone, load_card(path)["vocabulary"])
         self.card = load_weights(path, self.networks.requires_grad_(False).eval().to(self.device), self.name)
         del self.card["vocabulary"]
 

@@ -44,7 +44,7 @@ class Add(Edit):
     @classmethod
     def variants(cls, sampler: Sampler) -> Sequence[Variant]:
         attributes = sampler.new_object()
-        relations = sampler.balanced("placement", list(sampler.domain.relations))
+        relations = sampler.balanced("placement", sampler.directions)
         return [(attributes, relation) for relation in relations] if attributes else []
 
     @classmethod

@@ -19,7 +19,8 @@ class Sampler(Protocol):
     """The randomness of one edit of one scene."""
 
     domain: Domain
-    purpose: str  # the operation's name, or "second" and its name
+    directions: list[str]  # the relations that the split allows
+    purpose: str  # the operation's name, after "second" or "third" if the scene has it already
 
     def balanced(self, factor: str, options: Sequence[T]) -> list[T]:
         """The options in order of preference. Over a split, each comes first equally often."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from cimnli.datasets.choices import ANYTHING, Choices
 from cimnli.datasets.scenes import Size
 from cimnli.errors import CimnliError
 from cimnli.formats.migrations import migrate_manifest
@@ -51,6 +52,7 @@ class SplitEntry(BaseModel):
     objects: tuple[int, int]
     question_scenes: int  # the first so many sources have questions
     hard: bool  # whether its instructions have the hard relations in place of the paper's
+    choices: Choices = ANYTHING
     contents: Contents | None = None  # None until the split's first run has finished
 
 

@@ -120,9 +120,9 @@ def draw_design(runs: Sequence[Run], split: Split, examples: int, seed: int) -> 
         raise CimnliError(f"These {len(runs)} runs are of {len(names)} models. Evaluate each under its own --name.")
     split.require_images(targets=True)
     tables = [_first_samples(run) for run in runs]
-    shared = [
-        e for e in Selection(wording=runs[0].record.wording).examples(split) if all(e.id in t.index for t in tables)
-    ]
+    first = runs[0].record
+    worded = Selection(wording=first.wording, texts=first.texts).examples(split)
+    shared = [example for example in worded if all(example.id in table.index for table in tables)]
     if len(shared) < examples:
         raise CimnliError(f"These runs share {len(shared)} examples, not {examples}. Lower --examples.")
     items = []
@@ -139,7 +139,7 @@ def draw_design(runs: Sequence[Run], split: Split, examples: int, seed: int) -> 
         shown = [model for model, failure in enumerate(failures) if not failure]
         items.append(Item(id=example.id, text=example.text, shown=shown, verdicts=verdicts))
     models = [Contender(**run.record.model.model_dump(include=set(Contender.model_fields))) for run in runs]
-    data = f"{split.name} {split.fingerprint[:8]}" + ", in the direct wording" * (runs[0].record.wording == "direct")
+    data = f"{split.name} {split.fingerprint[:8]}" + f", in the {first.wording} wording" * (first.wording != "original")
     return Design(data=data, models=models, items=items, secret=secrets.token_hex(16))
 
 

@@ -59,7 +59,7 @@ def check(data: str | Path = DEFAULT_FOLDER, out: str | Path | None = None, *, f
     for name in manifest.fingerprints() if finished_only else manifest.splits:
         try:
             splits.append(split := Split(data, name, verify=False))
-            tallies.append(tally := Tally(split.domain, name, hard=split.entry.hard))
+            tallies.append(tally := Tally(split.domain, name, split.entry))
             faults += _file_faults(split)
             faults += _record_faults(split, tally, seen)
         except (CimnliError, FileNotFoundError) as error:
@@ -124,6 +124,7 @@ def _record_faults(split: Split, tally: Tally, seen: dict[int, str]) -> Iterator
             if instruction.target in scenes and instruction.target not in targets:
                 pair = scenes[source_id], scenes[instruction.target]
                 faults = list(rules.instruction_faults(domain, instruction, *pair, hard=split.entry.hard))
+                faults += rules.choice_faults(domain, split.entry.choices, instruction, *pair)
             else:
                 faults = [f"its target {instruction.target} is missing, or is a sibling's too"]
             targets.add(instruction.target)
@@ -135,14 +136,14 @@ def _record_faults(split: Split, tally: Tally, seen: dict[int, str]) -> Iterator
             f"instruction {i.id}: its source {source} is missing" for source in orphans for i in orphans[source]
         )
     for question in split.hard_questions():
-        yield from _question_faults(question, sources)
+        yield from _question_faults(split, question, sources)
 
     questions = 0
     for question in tqdm(
         split.read("questions.jsonl", Question), f"{split.name} questions", split.counts.questions, delay=2
     ):
         questions += 1
-        yield from (faults := _question_faults(question, sources))
+        yield from (faults := _question_faults(split, question, sources))
         if not faults:
             tally.add_question(question)
     for name, found in {
@@ -154,7 +155,8 @@ def _record_faults(split: Split, tally: Tally, seen: dict[int, str]) -> Iterator
             yield f"{split.folder}: it has {found} {name}, but the manifest counts {listed}"
 
 
-def _question_faults(question: Question, sources: dict[str, Facts]) -> list[str]:
+def _question_faults(split: Split, question: Question, sources: dict[str, Facts]) -> list[str]:
     facts = sources.get(question.scene)
     faults = rules.question_faults(question, facts) if facts else [f"its scene {question.scene} is missing"]
-    return [f"question {question.id}: {fault}" for fault in faults]
+    unchosen = rules.relation_faults(split.domain, split.entry.choices, question.program)
+    return [f"question {question.id}: {fault}" for fault in (*faults, *unchosen)]

@@ -3,13 +3,22 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
+from cimnli.datasets.choices import Choices
 from cimnli.datasets.domain import NEAREST, Domain, is_hard
 from cimnli.datasets.executor import Facts, answer, execute
 from cimnli.datasets.operations import Edit, edit_of
 from cimnli.datasets.outcome import Outcome
-from cimnli.datasets.programs import Chain
+from cimnli.datasets.programs import Chain, Program
 from cimnli.datasets.records import Instruction, InstructionText, Question
-from cimnli.datasets.scenes import RELATION_THRESHOLD, Scene, SceneObject, Setup, offset_along, relationships_of
+from cimnli.datasets.scenes import (
+    RELATION_THRESHOLD,
+    Difference,
+    Scene,
+    SceneObject,
+    Setup,
+    offset_along,
+    relationships_of,
+)
 from cimnli.generation import rig
 from cimnli.generation.hard.chains import HardChainFinder
 from cimnli.generation.layout import MIN_VISIBLE_PIXELS
@@ -17,9 +26,9 @@ from cimnli.generation.layout import MIN_VISIBLE_PIXELS
 
 def scene_faults(domain: Domain, scene: Scene, *, imported: bool) -> Iterator[str]:
     """CLEVR's own layouts follow looser rules, so imported ones answer only for their relationships."""
-    if scene.directions != rig.DIRECTIONS:
+    if scene.directions != rig.directions(scene) or not rig.shows(scene.camera, scene.turn):
         yield "its directions are not the camera's"
-    if scene.relationships != relationships_of(scene.objects, rig.directions_of(domain)):
+    if scene.relationships != relationships_of(scene.objects, rig.directions_of(scene, domain.relations)):
         yield "its relationships don't follow from its positions"
     for index, thing in enumerate(() if imported else scene.objects):
         if thing.visible_pixels < MIN_VISIBLE_PIXELS:
@@ -42,6 +51,24 @@ def instruction_faults(
         yield f"its program is a {edit.hops}-hop {edit.name}, not a {instruction.hops}-hop {instruction.operation}"
     yield from _chain_faults(domain, edit.chain, met, source, hard)
     yield from _outcome_faults(edit.outcome(met[-1], Facts.of(source)), source, target)
+
+
+def choice_faults(domain: Domain, choices: Choices, instruction: Instruction, *scenes: Scene) -> Iterator[str]:
+    """Against what its split's preset asked for."""
+    if instruction.operation not in choices.operations_in(domain):
+        yield f"it is a {instruction.operation}, which its split doesn't allow"
+    if choices.hops and instruction.hops not in choices.hops:
+        yield f"it has {instruction.hops} hops, which its split doesn't allow"
+    yield from relation_faults(domain, choices, instruction.program)
+    for scene in scenes:
+        held_out = (thing for thing in scene.objects if not choices.allows(thing.attributes))
+        yield from (f"{scene.id} has a {' '.join(thing.attributes.values())}, which is held out" for thing in held_out)
+
+
+def relation_faults(domain: Domain, choices: Choices, program: Program) -> Iterator[str]:
+    used = {word for node in program for word in (node.function, *node.value_inputs)} & domain.all_relations.keys()
+    for relation in sorted(used - {*choices.directions_in(domain), *choices.hard_relations_in(domain)}):
+        yield f"it has the relation {relation}, which its split doesn't allow"
 
 
 def hard_text_faults(domain: Domain, instruction: InstructionText, source: Scene) -> Iterator[str]:
@@ -93,7 +120,7 @@ def _chain_faults(domain: Domain, chain: Chain, met: list[int], source: Scene, h
     elif not chain.relations or not all(map(is_hard, chain.relations)):
         yield "it has no hop, or one that is not hard"
     else:
-        yield from _hard_faults(chain, met, HardChainFinder(domain, source.objects, source.camera))
+        yield from _hard_faults(chain, met, HardChainFinder(domain, source.objects, source))
 
 
 def _hard_faults(chain: Chain, met: list[int], finder: HardChainFinder) -> Iterator[str]:
@@ -112,6 +139,9 @@ def _hard_faults(chain: Chain, met: list[int], finder: HardChainFinder) -> Itera
 def _outcome_faults(outcome: Outcome, source: Scene, target: Scene) -> Iterator[str]:
     if any(getattr(source, name) != getattr(target, name) for name in Setup.model_fields):
         yield "its source and target differ in camera, lights or noise seed"
+    before, after = ([thing.solid for thing in scene.objects] for scene in (source, target))
+    if target.difference not in (None, Difference.between(before, after)):
+        yield "its target's record misstates how it differs from the source"
     if any(values.items() <= source.objects[index].attributes.items() for index, values in outcome.changed.items()):
         yield "it changes nothing"
 

@@ -30,7 +30,7 @@ def chances(domain: Domain, chain: Chain, scene: Scene, wanted: int) -> dict[str
         "allowed_end": math.nan,
     }
     if chain.hard:
-        return solvers | {"allowed_end": guess(HardChainFinder(domain, things, scene.camera).tail_of(chain).ends)}
+        return solvers | {"allowed_end": guess(HardChainFinder(domain, things, scene).tail_of(chain).ends)}
     direction = scene.directions[chain.relations[-1]]
     extreme = max(matches, key=lambda i: offset_along(direction, things[0], things[i]))
     return solvers | {"extreme_match": guess([extreme])}

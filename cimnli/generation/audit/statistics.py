@@ -5,37 +5,42 @@ from typing import Any
 
 import pandas as pd
 
-from cimnli.datasets.domain import NEAREST, Domain, shared_attribute
+from cimnli.datasets.domain import Domain, shared_attribute
 from cimnli.datasets.executor import Facts, execute
 from cimnli.datasets.operations import OPERATIONS, edit_of
 from cimnli.datasets.records import Instruction, Question
 from cimnli.datasets.scenes import Scene
+from cimnli.datasets.storage.manifest import SplitEntry
 from cimnli.generation.audit.shortcuts import chances
 from cimnli.generation.edits import MAX_HOPS
 
 Row = dict[str, Any]
 
 
-def _balanced_factors(domain: Domain, hard: bool) -> dict[str, list[Any]]:
+def _balanced_factors(domain: Domain, entry: SplitEntry) -> dict[str, list[Any]]:
     """What the generator keeps even, each with its values."""
+    choices = entry.choices
     factors: dict[str, list[Any]] = {}
-    for name in domain.verbs:
+    for name in choices.operations_in(domain):
         own = OPERATIONS[name].own_hops
-        factors[f"{name} hops"] = list(range(own + 1, own + MAX_HOPS + 1) if hard else range(own, MAX_HOPS + 1))
+        usual = range(1, MAX_HOPS + 1) if entry.hard else range(MAX_HOPS + 1 - own)
+        factors[f"{name} hops"] = [own + length for length in choices.chain_lengths(own, usual)]
+    hard = choices.hard_relations_in(domain)
+    hard_sorts = dict.fromkeys("same" if shared_attribute(relation) else relation for relation in hard)
     return factors | {
         "changed attribute": list(domain.attributes),
-        "chain relation": [NEAREST, "same"] if hard else list(domain.relations),
-        "placing relation": list(domain.relations),
+        "chain relation": list(hard_sorts) if entry.hard else choices.directions_in(domain),
+        "placing relation": choices.directions_in(domain),
         "yes/no answer": ["yes", "no"],
-        "shared attribute": list(domain.attributes),
+        "shared attribute": list(filter(None, map(shared_attribute, hard))),
     }
 
 
 class Tally:
-    def __init__(self, domain: Domain, split: str, *, hard: bool) -> None:
+    def __init__(self, domain: Domain, split: str, entry: SplitEntry) -> None:
         self.split = split
         self._domain = domain
-        self._balanced = _balanced_factors(domain, hard)
+        self._balanced = _balanced_factors(domain, entry)
         self._examples: dict[str, list[tuple[str, int, int]]] = defaultdict(list)  # source, hops, objects
         self._counts: dict[str, Counter[Any]] = defaultdict(Counter)
         self._shortcuts: dict[int, list[dict[str, float]]] = defaultdict(list)

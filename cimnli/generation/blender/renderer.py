@@ -1,137 +1,132 @@
-"""Renders scenes with Cycles, in a studio that stays alive between them."""
+"""Renders a source in two layers, and each target as what its edit changes in them."""
 
 import math
-from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-import bpy
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
-from scipy.ndimage import distance_transform_edt
+from PIL import Image, ImageChops
+from scipy.ndimage import distance_transform_edt, gaussian_filter, maximum_filter
 
-from cimnli.datasets.camera import LENS_MM
-from cimnli.datasets.scenes import Scene, Size
-from cimnli.errors import CimnliError
-from cimnli.generation.blender.stencil import Stencil
+from cimnli.datasets.camera import Floats
+from cimnli.datasets.scenes import Difference, Scene, Setup, Size, Solid
+from cimnli.generation.blender.cycles import Cycles
 from cimnli.generation.blender.studio import Studio
+from cimnli.generation.influence import influence
 from cimnli.generation.qualities import Exposure, Quality
 from cimnli.generation.raycast import cast_mask
-
-Border = tuple[float, float, float, float]  # left, right, bottom and top, as shares of the frame
 
 # In pixels.
 _OVERSCAN = 4  # the denoiser stains the edge of its frame, so that much is cut off
 _RING, _FADE = 5, 3  # an object's surroundings, and their outer part that blends
 _MARGIN = 1.5  # keeps the stencil out of the ring's pixel filter
-_GRID = 16
+# The same around all that an edit can change, at half the resolution. With less context the denoiser leaves blotches.
+_INFLUENCE_RING, _INFLUENCE_MARGIN = 4, 6
+_SMOOTHING, _SPREAD = 1.5, 5  # of a difference, before it counts as a change, and after
+_NOISE = 1.0  # levels of 255: a smaller difference is dropped, and one twice as large is kept whole
+
+
+@dataclass(frozen=True)
+class _Layers:
+    half: Image.Image  # the whole scene at half the resolution, with the overscan
+    ground: Image.Image  # that, enlarged
+    objects: Image.Image  # in full, but valid only on the objects and their rings
+    distance: Floats  # [H, W]: from the nearest object
+
+    @property
+    def image(self) -> Image.Image:
+        return _faded_in(self.objects, self.ground, self.distance, _RING)
 
 
 class Renderer:
-    def __init__(self, quality: Quality, device: str, threads: int) -> None:
+    """It keeps the last source's layers, since a source's targets follow it."""
+
+    def __init__(self, quality: Quality, threads: int, gpu: int | None = None) -> None:
         self.studio = Studio()
         self._quality = quality
-        self._stencil = Stencil(self.studio)
-        scene = self.studio.scene
-        scene.view_settings.view_transform = "Standard"
-
-        render = scene.render
-        render.engine = "CYCLES"
-        render.threads_mode = "FIXED"
-        render.threads = threads
-        render.use_persistent_data = True
-        render.use_compositing = render.use_sequencer = False
-        render.dither_intensity = 0
-        render.image_settings.file_format = "TIFF"
-        render.image_settings.color_mode = "RGB"
-        render.image_settings.color_depth = "8"
-        render.image_settings.tiff_codec = "NONE"
-
-        cycles = scene.cycles
-        cycles.use_adaptive_sampling = False
-        cycles.blur_glossy = 2.0
-        cycles.sample_clamp_indirect = 0
-        # Cycles keeps the last run's noise pattern if `samples` changes, so an exposure takes a part of one pattern.
-        cycles.samples = max(each.samples for each in quality if each)
-        cycles.use_sample_subset = True
-        cycles.denoiser = "OPENIMAGEDENOISE"
-        cycles.denoising_prefilter = "FAST"
-        if device == "cuda":
-            _enable_cuda()
-            cycles.device = "GPU"
-            cycles.denoising_use_gpu = True
+        self._cycles = Cycles(self.studio, max(each.samples for each in quality if each), threads, gpu)
+        self._last: tuple[object, _Layers] | None = None
 
     def render(self, scene: Scene) -> Image.Image:
-        self.studio.arrange(scene, scene.objects)
-        try:
-            if self._quality.ground is None:
-                return self._expose(self._quality.objects, scene.image_size)
-            return self._objects_on(self._ground(self._quality.ground, scene.image_size), scene)
-        except (RuntimeError, OSError) as error:
-            cause = " ".join(str(error).split())
-            raise CimnliError(
-                f"Blender could not render {scene.id} ({cause}). Is the disk of {gettempdir()} full?"
-            ) from None
+        solids = [thing.solid for thing in scene.objects]
+        if (ground := self._quality.ground) is None:
+            self.studio.arrange(scene, solids)
+            return self._cycles.expose(self._quality.objects, scene.image_size)
+        if scene.difference is None:
+            return self._source(ground, scene.setup, solids, scene.image_size).image
+        source = self._source(ground, scene.setup, scene.difference.undone(solids), scene.image_size)
+        return self._target(ground, scene.setup, solids, scene.difference, source).image
 
-    def _ground(self, exposure: Exposure, size: Size) -> Image.Image:
-        """The whole scene at half the resolution, enlarged."""
-        width, height = (side / 2 for side in size)
-        wide, high = (math.ceil(side) + 2 * _OVERSCAN for side in (width, height))
-        self._stencil.remove()
-        image = self._expose(exposure, (wide, high), zoom=width / wide)
-        inside = ((wide - width) / 2, (high - height) / 2, (wide + width) / 2, (high + height) / 2)
-        return image.resize(size, Image.Resampling.BICUBIC, box=inside)
+    def _source(self, exposure: Exposure, setup: Setup, solids: list[Solid], size: Size) -> _Layers:
+        if self._last and self._last[0] == (setup, solids, size):
+            return self._last[1]
+        self.studio.arrange(setup, solids)
+        half = self._half(exposure, size)
+        ground = objects = _enlarged(half, size)
+        distance = _distance(cast_mask(solids, setup.camera, size) > 0)
+        if (opening := distance <= _RING + _MARGIN).any():
+            objects = self._cycles.expose(self._quality.objects, size, opening=opening)
+        self._last = (setup, solids, size), _Layers(half, ground, objects, distance)
+        return self._last[1]
 
-    def _objects_on(self, ground: Image.Image, scene: Scene) -> Image.Image:
-        """Renders the objects and a ring around them, across which they fade into `ground`."""
-        mask = cast_mask(scene.objects, scene.camera, scene.image_size)
-        if not mask.any():
-            return ground
-        distance = distance_transform_edt(mask == 0)
-        opening = distance <= _RING + _MARGIN
-        self._stencil.cut(opening)
-        image = self._expose(self._quality.objects, scene.image_size, border=_border(opening))
-        weight = np.clip((_RING + 0.5 - distance) / _FADE, 0, 1)
-        return Image.composite(image, ground, Image.fromarray((weight * 255).round().astype(np.uint8)))
+    def _target(
+        self, exposure: Exposure, setup: Setup, solids: Sequence[Solid], difference: Difference, source: _Layers
+    ) -> _Layers:
+        size = source.ground.size
+        new = [solid for solid in solids if solid.id in difference.new]
+        self.studio.arrange(setup, solids)
 
-    def _expose(self, exposure: Exposure, size: Size, zoom: float = 1, border: Border | None = None) -> Image.Image:
-        cycles, render = self.studio.scene.cycles, self.studio.scene.render
-        cycles.sample_subset_length = exposure.samples
-        cycles.max_bounces = exposure.bounces
-        cycles.use_light_tree = exposure.light_tree
-        cycles.filter_width = exposure.filter_width
-        cycles.use_denoising = exposure.denoiser is not None
-        if exposure.denoiser:
-            cycles.denoising_quality = exposure.denoiser
-        self.studio.camera.data.lens = LENS_MM * zoom
-        render.resolution_x, render.resolution_y = size
-        render.use_border = border is not None
-        if border:
-            render.border_min_x, render.border_max_x, render.border_min_y, render.border_max_y = border
-        # Blender hands a render's pixels to a script only through a file.
-        with TemporaryDirectory(prefix="cimnli-") as folder:
-            render.filepath = str(Path(folder) / "render.tif")
-            bpy.ops.render.render(write_still=True)
-            with Image.open(render.filepath) as image:
-                return Image.frombytes("RGB", image.size, image.convert("RGB").tobytes())
+        # Shadows and reflections: at half the resolution, wherever the edit can show.
+        half = source.half
+        inner = half.width - 2 * _OVERSCAN, half.height - 2 * _OVERSCAN
+        from_influence = _distance(np.pad(influence(setup, solids, difference.old, new, inner), _OVERSCAN, "edge"))
+        if (opening := from_influence <= _INFLUENCE_RING + _INFLUENCE_MARGIN).any():
+            fresh = _faded_in(self._half(exposure, size, opening), half, from_influence, _INFLUENCE_RING)
+            half = _where_it_differs(fresh, half)
+        ground = _enlarged(half, size)
+        gained, lost = ImageChops.subtract(ground, source.ground), ImageChops.subtract(source.ground, ground)
+        objects = ImageChops.subtract(ImageChops.add(source.objects, gained), lost)
 
+        # In full: the edited objects, and whatever lies in their rings or in those of the objects that they replace.
+        distance = _distance(cast_mask(solids, setup.camera, size) > 0)
+        from_edit = _distance(cast_mask([*difference.old, *new], setup.camera, size) > 0)
+        from_both = np.maximum(distance, from_edit)
+        if (from_both < _RING + 0.5).any():
+            fresh = self._cycles.expose(self._quality.objects, size, opening=from_both <= _RING + _MARGIN)
+            # Beyond the source's own rings there is nothing to fade into.
+            objects = _faded_in(fresh, objects, np.where(source.distance > _RING + 0.5, 0, from_edit), _RING)
+        return _Layers(half, ground, objects, distance)
 
-def _border(opening: NDArray[np.bool_]) -> Border:
-    """Starts on the denoiser's grid, so that an object comes out alike in a source and its targets."""
-
-    def span(used: NDArray[np.bool_]) -> tuple[float, float]:
-        first, last = np.flatnonzero(used)[[0, -1]]
-        # Blender rounds a border down to whole pixels.
-        return (first // _GRID * _GRID + 0.25) / len(used), min(1, (last + 1.25) / len(used))
-
-    return *span(opening.any(0)), *span(opening.any(1)[::-1])
+    def _half(self, exposure: Exposure, size: Size, opening: NDArray[np.bool_] | None = None) -> Image.Image:
+        width, height = (math.ceil(side / 2) + 2 * _OVERSCAN for side in size)
+        return self._cycles.expose(exposure, (width, height), size[0] / 2 / width, opening)
 
 
-def _enable_cuda() -> None:
-    """Cycles itself would fall back to the CPU without a word."""
-    preferences = bpy.context.preferences.addons["cycles"].preferences
-    if not any(device.type == "CUDA" for device in preferences.get_devices_for_type("CUDA")):
-        raise CimnliError("Blender finds no CUDA GPU here. Install NVIDIA's driver, or use --device cpu.")
-    preferences.compute_device_type = "CUDA"
-    for device in preferences.devices:
-        device.use = device.type == "CUDA"
+def _enlarged(half: Image.Image, size: Size) -> Image.Image:
+    left, top = (half.width - size[0] / 2) / 2, (half.height - size[1] / 2) / 2
+    return half.resize(size, Image.Resampling.BICUBIC, box=(left, top, half.width - left, half.height - top))
+
+
+def _where_it_differs(fresh: Image.Image, old: Image.Image) -> Image.Image:
+    """The denoiser draws the same samples a little differently behind a stencil, and that is no effect of the edit."""
+    difference = np.asarray(fresh, np.float32) - np.asarray(old)  # [H, W, 3]
+    size = np.abs(gaussian_filter(difference, _SMOOTHING, axes=(0, 1)))
+    weight = np.clip((np.maximum.reduce([*size.transpose(2, 0, 1)]) - _NOISE) / _NOISE, 0, 1)
+    weight = gaussian_filter(maximum_filter(weight, _SPREAD), _SMOOTHING)
+    return Image.composite(fresh, old, Image.fromarray((weight * 255).round().astype(np.uint8)))
+
+
+def _distance(region: NDArray[np.bool_]) -> Floats:
+    """[H, W]: from each pixel to the region. It is infinite well beyond any ring."""
+    distance = np.full(region.shape, np.inf)
+    if region.any():
+        rows, columns = (np.flatnonzero(region.any(axis)) for axis in (1, 0))
+        window = tuple(slice(max(0, used[0] - 2 * _RING), used[-1] + 2 * _RING) for used in (rows, columns))
+        distance[window] = distance_transform_edt(~region[window])
+    return distance
+
+
+def _faded_in(over: Image.Image, under: Image.Image, distance: Floats, ring: float) -> Image.Image:
+    weight = np.clip((ring + 0.5 - distance) / _FADE, 0, 1)
+    return Image.composite(over, under, Image.fromarray((weight * 255).round().astype(np.uint8)))

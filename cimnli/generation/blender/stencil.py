@@ -31,14 +31,14 @@ class Stencil:
     def remove(self) -> None:
         self._mesh.clear_geometry()
 
-    def cut(self, opening: NDArray[np.bool_]) -> None:
+    def cut(self, opening: NDArray[np.bool_], zoom: float) -> None:
         """Covers every pixel but those of `opening` [H, W], with a rectangle for each run in a row."""
         height, width = opening.shape
         steps = np.diff(np.pad(~opening, ((0, 0), (1, 1))).astype(int))
         (rows, starts), (_, ends) = np.nonzero(steps > 0), np.nonzero(steps < 0)
         x = np.stack([starts, ends, ends, starts], 1).ravel() - width / 2
         y = height / 2 - np.stack([rows, rows, rows + 1, rows + 1], 1).ravel()
-        pixel = _DISTANCE * SENSOR_MM / LENS_MM / width
+        pixel = _DISTANCE * SENSOR_MM / (LENS_MM * zoom) / width
         corners = np.stack([x * pixel, y * pixel, np.full(len(x), -_DISTANCE)], 1)
         self.remove()
         self._mesh.from_pydata(corners.tolist(), [], np.arange(len(x)).reshape(-1, 4).tolist())

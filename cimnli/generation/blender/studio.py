@@ -21,12 +21,11 @@ class Studio:
         self.camera.data.lens = LENS_MM
         self.camera.data.sensor_width = SENSOR_MM
         self.camera.data.sensor_fit = "HORIZONTAL"
-        self.link(meshes.ground()).rotation_euler = (0, 0, meshes.GROUND_TURN)
+        self._ground = self.link(meshes.ground())
 
-        sun = self.link(bpy.data.lights.new("sun", "SUN"))
-        sun.data.energy = rig.SUN_STRENGTH
-        sun.data.angle = rig.SUN_ANGLE
-        sun.rotation_euler = _facing(Direction(rig.SUN_DIRECTION))
+        self._sun = self.link(bpy.data.lights.new("sun", "SUN"))
+        self._sun.data.energy = rig.SUN_STRENGTH
+        self._sun.data.angle = rig.SUN_ANGLE
         self._lamps = {}
         for name, lamp in rig.LAMPS.items():
             light = bpy.data.lights.new(name, "AREA")
@@ -46,6 +45,8 @@ class Studio:
 
     def arrange(self, setup: Setup, solids: Sequence[Solid]) -> None:
         _aim(self.camera, setup.camera)
+        self._ground.rotation_euler = (0, 0, meshes.GROUND_TURN + (setup.turn or 0))
+        self._sun.rotation_euler = _facing(Direction(rig.turned(rig.SUN_DIRECTION, setup.turn)))
         for name, position in setup.lights.items():
             _aim(self._lamps[name], position)
         self.scene.cycles.seed = setup.seed

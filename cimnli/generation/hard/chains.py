@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from random import Random
 
 from cimnli.datasets.camera import Camera
+from cimnli.datasets.choices import ANYTHING, Choices
 from cimnli.datasets.domain import NEAREST, Domain, shared_attribute
 from cimnli.datasets.executor import Facts
 from cimnli.datasets.programs import Chain, Description
-from cimnli.datasets.scenes import Solid, Vector
+from cimnli.datasets.scenes import Setup, Solid
 from cimnli.generation import rig
 from cimnli.generation.chains import ChainFinder
 from cimnli.generation.layout import VISIBILITY_SIZE
@@ -35,15 +36,17 @@ class Tail:
 
 
 class HardChainFinder:
-    def __init__(self, domain: Domain, solids: Sequence[Solid], camera: Vector) -> None:
+    def __init__(self, domain: Domain, solids: Sequence[Solid], setup: Setup, choices: Choices = ANYTHING) -> None:
         self.domain = domain
         self.solids = solids
-        self.facts = Facts.of_solids(solids, rig.directions_of(domain))
+        self.facts = Facts.of_solids(solids, rig.directions_of(setup, domain.relations))
         # Half of the hops ask for the nearest, and the attributes share the rest.
-        self.hop_kinds = (*[NEAREST] * len(domain.same_relations), *domain.same_relations)
+        allowed = choices.hard_relations_in(domain)
+        shared = [relation for relation in allowed if relation != NEAREST]
+        self.hop_kinds = (*[NEAREST] * max(1, len(shared)), *shared) if NEAREST in allowed else tuple(shared)
         self._namer = ChainFinder(self.facts)
         self._descriptions = self._namer.shared_descriptions()
-        self._in_image = [Camera(camera, VISIBILITY_SIZE).project(solid.position)[:2] for solid in solids]
+        self._in_image = [Camera(setup.camera, VISIBILITY_SIZE).project(solid.position)[:2] for solid in solids]
         self._hops: dict[tuple[str, Description], dict[int, int]] = {}
 
     def tails(self, hops: int, last_relation: str, rng: Random, fewest_ends: int = 2) -> Iterator[Tail]:

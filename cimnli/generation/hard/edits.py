@@ -9,29 +9,29 @@ from dataclasses import replace
 from itertools import islice
 from random import Random
 
-from cimnli.datasets.domain import Domain
 from cimnli.datasets.operations import OPERATIONS, Edit
-from cimnli.datasets.scenes import Solid, Vector
+from cimnli.datasets.scenes import Solid
 from cimnli.generation.edits import MAX_HOPS, EditPlanner, EditSampler, PlannedEdit
 from cimnli.generation.hard.chains import HardChainFinder, Tail
+from cimnli.generation.layout import Floor
 from cimnli.generation.streams import Streams
 
 _TAILS = 24  # tried for each last relation
 
 
 class HardEditPlanner(EditPlanner):
-    def __init__(self, domain: Domain, solids: Sequence[Solid], camera: Vector, streams: Streams) -> None:
-        super().__init__(domain, solids, camera, streams)
-        self.hard_finder = HardChainFinder(domain, solids, camera)
+    def __init__(self, floor: Floor, solids: Sequence[Solid], streams: Streams) -> None:
+        super().__init__(floor, solids, streams)
+        self.hard_finder = HardChainFinder(floor.domain, solids, floor.setup, floor.choices)
 
     def plan_any(self) -> PlannedEdit | None:
-        names = self.streams.balanced("hard operation", list(self.domain.verbs))
+        names = self.streams.balanced("hard operation", self.choices.operations_in(self.domain))
         return next(filter(None, (self.plan_one(OPERATIONS[name], name, []) for name in names)), None)
 
     def plan_one(self, operation: type[Edit], purpose: str, taken: Sequence[list[Solid]]) -> PlannedEdit | None:
         sampler = EditSampler(self, purpose, rng := self.streams.random(f"hard {purpose}"))
         for variant in operation.variants(sampler):
-            for tail in self._tails(purpose, rng):
+            for tail in self._tails(purpose, operation.own_hops, rng):
                 subjects = [self.facts.attributes[end] for end in tail.ends]
                 for edit in operation.proposals(tail.chain, variant, subjects, sampler):
                     planned = self._at_a_random_end(edit, tail, rng)
@@ -43,10 +43,13 @@ class HardEditPlanner(EditPlanner):
         """Any other scene that lacks room is drawn again."""
         return self.crowded
 
-    def _tails(self, purpose: str, rng: Random) -> Iterator[Tail]:
+    def _tails(self, purpose: str, own_hops: int, rng: Random) -> Iterator[Tail]:
         """All of this scene's own length, so that long chains are no rarer among few objects than among many."""
-        lengths = self.streams.balanced(f"hard {purpose} hops", range(1, MAX_HOPS + 1))
-        hops = next(hops for hops in lengths if hops <= len(self.facts.attributes) - 2)
+        allowed = self.choices.chain_lengths(own_hops, range(1, MAX_HOPS + 1))
+        lengths = self.streams.balanced(f"hard {purpose} hops", allowed) if allowed else []
+        hops = next((hops for hops in lengths if hops <= len(self.facts.attributes) - 2), None)
+        if hops is None:
+            return
         for relation in dict.fromkeys(self.streams.balanced(f"hard {purpose} relation", self.hard_finder.hop_kinds)):
             yield from islice(self.hard_finder.tails(hops, relation, rng), _TAILS)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from random import Random
 
+from cimnli.datasets.choices import ANYTHING, Choices
 from cimnli.datasets.domain import NEAREST, Domain, shared_attribute
 from cimnli.datasets.executor import answer
 from cimnli.datasets.programs import Chain, Program
@@ -12,24 +13,31 @@ from cimnli.datasets.scenes import Scene
 from cimnli.datasets.wording import word_edit
 from cimnli.generation.hard.chains import HardChainFinder
 from cimnli.generation.hard.edits import HardEditPlanner
+from cimnli.generation.layout import Floor
 from cimnli.generation.questions import part_of, worded_questions
 from cimnli.generation.streams import Streams
 
 _TRIES = 20
 
 
-def hard_training_texts(domain: Domain, scene: Scene, streams: Streams) -> tuple[list[Question], list[InstructionText]]:
+def hard_training_texts(
+    domain: Domain, scene: Scene, streams: Streams, choices: Choices = ANYTHING
+) -> tuple[list[Question], list[InstructionText]]:
     """Up to seven questions and one text: a scene of few or like objects allows fewer."""
-    planner = HardEditPlanner(domain, [thing.solid for thing in scene.objects], scene.camera, streams)
+    planner = HardEditPlanner(Floor(domain, scene.setup, choices), [thing.solid for thing in scene.objects], streams)
     finder = planner.hard_finder
+    allowed = choices.hard_relations_in(domain)
     rng = streams.random("hard lessons")
     queried, counted, sought, *_ = streams.balanced("shared attribute", list(domain.same_relations)) * 3
     second_hop = streams.balanced("hard question relation", finder.hop_kinds)[0]
     wanted = streams.balanced("hard answer", ["yes", "no"])[0]
 
-    kinds = [_queries(finder, *hop, rng) for hop in [(1, NEAREST)] * 3 + [(1, queried), (2, second_hop)]]
-    kinds.append(_sets(finder, counted, "count", rng))
-    kinds.append(p for p in _sets(finder, sought, "exist", rng) if answer(p, finder.facts) == wanted)
+    queries = [(1, NEAREST)] * 3 + [(1, queried), (2, second_hop)]
+    kinds = [_queries(finder, hops, relation, rng) for hops, relation in queries if relation in allowed]
+    if counted in allowed:
+        kinds.append(_sets(finder, counted, "count", rng))
+    if sought in allowed:
+        kinds.append(p for p in _sets(finder, sought, "exist", rng) if answer(p, finder.facts) == wanted)
     programs: list[Program] = []
     for candidates in kinds:
         programs += islice((program for program in candidates if program not in programs), 1)

@@ -12,7 +12,7 @@ from cimnli.datasets.domain import Domain
 from cimnli.datasets.executor import Facts
 from cimnli.datasets.outcome import Outcome
 from cimnli.learning.detector import Detector
-from cimnli.learning.weights import load_tensors, load_weights, stored_domain
+from cimnli.learning.weights import load_card, load_weights, stored_domain
 from cimnli.neurosim.concepts import facts_of
 from cimnli.neurosim.parser.network import InstructionParser
 from cimnli.neurosim.plus.fields import Body, Floor
@@ -97,6 +97,6 @@ class Networks(nn.Module):
 
 
 def load_networks(path: Path) -> tuple[Networks, dict[str, Any]]:
-    hard = bool(load_tensors(path)[1].get("trained_for_hard"))
+    hard = bool(load_card(path).get("trained_for_hard"))
     networks = Networks(stored_domain(path, NAME), hard=hard).eval()
     return networks, load_weights(path, networks, NAME) | {"supervision": "weak"}

@@ -12,7 +12,7 @@ from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.learning.loop import Stage
 from cimnli.learning.request import TrainingRequest
-from cimnli.learning.weights import load_tensors, weights_file
+from cimnli.learning.weights import load_card, weights_file
 from cimnli.neurosim.networks import NAME as TEACHER
 from cimnli.neurosim.plus.instances import Instances
 from cimnli.neurosim.plus.light import floor_cells
@@ -68,7 +68,7 @@ def _own_weights(given: Path | None) -> Path | None:
         return None
     path = weights_file(given, TEACHER)
     path = path if path.is_file() or not weights_file(given, NAME).is_file() else weights_file(given, NAME)
-    return path if load_tensors(path)[1].get("model") == NAME else None
+    return path if load_card(path).get("model") == NAME else None
 
 
 def train_drawing(
