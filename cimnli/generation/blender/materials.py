@@ -38,3 +38,14 @@ def surface(reflective: bool) -> bpy.types.Material:
         shader = mix(node("Fresnel", {"IOR": 1.2}), body, gloss((0.8, 0.8, 0.8, 1), 0.59, 0, "BECKMANN"))
     node("OutputMaterial", {"Surface": shader})
     return material
+
+
+def ground() -> bpy.types.Material:
+    """What Cycles 4.5 gives a mesh with no material. It is spelled out, since version 5 gives another."""
+    material = bpy.data.materials.new("ground")
+    material.use_nodes = True
+    inputs = material.node_tree.nodes["Principled BSDF"].inputs
+    inputs["Base Color"].default_value = (0.8, 0.8, 0.8, 1)
+    inputs["Roughness"].default_value = 0.5
+    inputs["Specular IOR Level"].default_value = 0
+    return material

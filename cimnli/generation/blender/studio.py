@@ -22,6 +22,7 @@ class Studio:
         self.camera.data.sensor_width = SENSOR_MM
         self.camera.data.sensor_fit = "HORIZONTAL"
         self._ground = self.link(meshes.ground())
+        self._ground.data.materials.append(materials.ground())
 
         self._sun = self.link(bpy.data.lights.new("sun", "SUN"))
         self._sun.data.energy = rig.SUN_STRENGTH
