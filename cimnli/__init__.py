@@ -29,6 +29,7 @@ _HOMES = {
     "Scores": "eval.metrics.context",
     "ModelCard": "models",
     "Refusal": "models",
+    "Blocked": "models",
     "FatalError": "models",
     "CimnliError": "errors",
 }

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
+from cimnli.datasets.storage.benchmarks import chosen_split
 from cimnli.datasets.storage.images import as_image, read_image
 from cimnli.datasets.storage.manifest import DEFAULT_FOLDER, MANIFEST
-from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.learning.request import TrainingRequest
 from cimnli.models import BatchEditor, Explainer, Reply, Trace
@@ -37,11 +37,11 @@ def evaluate(
     "gemini:MODEL", or the model itself. The predictions of a model in memory are reused only if `version`
     vouches that it is unchanged. `metrics` are names, or functions of your own.
 
-    The settings are data, split, limit, ids, samples, wording, prompt, seed, name, version, train_size, supervision,
-    out, device, workers, scheduler and inception_weights.
+    The settings are data, split, benchmark, limit, ids, samples, wording, prompt, seed, name, version, train_size,
+    supervision, rewrites, out, device, workers, scheduler and inception_weights.
     """
     from cimnli.eval.harness import run_evaluation
-    from cimnli.eval.scoring import choose_metrics
+    from cimnli.eval.scoring import OF_THE_JUDGE, choose_metrics
     from cimnli.eval.settings import Settings
     from cimnli.models.loading import ModelSpec
 
@@ -54,7 +54,11 @@ def evaluate(
         raise CimnliError("--weights and --option are for a model given by name. Leave them out.")
     inception_file(checked.inception_weights)
     chosen = choose_metrics(metrics)
-    split = Split(checked.data or _default_dataset(), checked.split)
+    split = chosen_split(
+        checked.data or (None if checked.benchmark else _default_dataset()), checked.split, checked.benchmark
+    )
+    if metrics is None and split.entry.reasoning:
+        chosen = choose_metrics(OF_THE_JUDGE)
     return run_evaluation(model if predictions is None else Path(predictions), split, chosen, checked)
 
 

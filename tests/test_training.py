@@ -229,7 +229,7 @@ def test_the_inspector_trains_within_its_minutes_on_sources_targets_and_crowds(t
     path = cimnli.train("inspector", training_data, tmp_path, minutes=0.01)
     inspector = Inspector(DOMAIN, path)
     assert inspector.card["data"]["images"] == 20
-    assert 1 <= inspector.card["steps"] < inspector_training.BUDGETS["inspector"][0]
+    assert 1 <= inspector.card["steps"] < min(inspector_training.STEPS.values())
     assert inspector.network.state_dict().keys() == inspector_network(DOMAIN).state_dict().keys()
     with pytest.raises(CimnliError, match="does not hold the weights of neurosim"):
         NeuroSIM(path)

@@ -77,7 +77,7 @@ class Rewritten:
 
 def _joint_card(editor: ModelCard, rewriter: ModelCard) -> dict[str, Any]:
     """What the editor's card leaves unsaid stays so. A hybrid is never zero-shot, since NeuroSIM was trained."""
-    card = editor.model_dump() | {"rewriter": rewriter.model_dump()}
+    card = editor.model_dump() | {"rewriter": rewriter.model_dump(), "rewrites": True}
     card["revision"] = digest([editor.revision, rewriter.weights_sha256])  # so that a change in either is noticed
     if editor.train_size is not None:
         card["train_size"] = max(editor.train_size, rewriter.train_size or 0)

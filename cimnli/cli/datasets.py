@@ -9,14 +9,15 @@ import cimnli
 from cimnli.datasets.storage.manifest import DEFAULT_FOLDER, read_manifest
 from cimnli.errors import CimnliError
 
-Dataset = Annotated[Path, Argument(help="The dataset's folder.")]
+Dataset = Annotated[Path | None, Argument(help=f"The dataset's folder: by default {DEFAULT_FOLDER}.")]
+Benchmark = Annotated[str | None, Option(help="cim-bench-1, in place of a dataset.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 
 _FAULTS_SHOWN = 50
 
 
 def generate(
-    preset: Annotated[str, Option(help="demo, small, paper, inspector, or a TOML file.")] = "demo",
+    preset: Annotated[str, Option(help="demo, small, paper, reasoning, or a TOML file.")] = "demo",
     out: Annotated[Path, Option(help="The dataset's folder.")] = DEFAULT_FOLDER,
     domain: Annotated[str | None, Option(help="The world: clevr unless the preset says otherwise.")] = None,
     seed: Annotated[int | None, Option(help="0 unless the preset says otherwise.")] = None,
@@ -59,29 +60,38 @@ def generate(
 
 
 def check(
-    data: Dataset = DEFAULT_FOLDER,
+    data: Dataset = None,
+    benchmark: Benchmark = None,
     out: Annotated[
         Path | None, Option(help="Where the card and statistics go: by default check/ in the dataset.")
     ] = None,
 ) -> None:
     """Verify a dataset's files and records, and write its statistics and card."""
-    report = cimnli.check(data, out)
+    report = cimnli.check(data, out, benchmark=benchmark)
     if report.faults:
         print(*report.faults[:_FAULTS_SHOWN], sep="\n")
-        raise CimnliError(f"{data} has {len(report.faults)} faults. The first: {report.faults[0]}")
+        raise CimnliError(
+            f"{benchmark or data or DEFAULT_FOLDER} has {len(report.faults)} faults. The first: {report.faults[0]}"
+        )
     print(report.tables["statistics"].to_string(index=False))
     if len(shortcuts := report.tables["shortcuts"]):
         best = ", ".join(f"{row.split} {row.best:.1f}%" for row in shortcuts.query("chain_hops == 'all'").itertuples())
         print(f"\nWithout a chain's first description, the best solver finds its object in: {best}")
+    if len(solvers := report.tables["solvers"]):
+        print("\nThe best solver that skips the reasoning passes, in percent:")
+        print(solvers.pivot_table("passes", "split", "kind", "max", sort=False).rename_axis(None).to_string())
     print(f"\nNo faults. The card, balance and shortcuts are in {report.folder}")
 
 
 def export(
-    data: Dataset = DEFAULT_FOLDER,
+    data: Dataset = None,
+    benchmark: Benchmark = None,
     out: Annotated[Path, Option(help="A folder for the exported files.")] = Path("export"),
-    format: Annotated[str | None, Option(help="inputs, parquet or clevr: by default the last two.")] = None,
+    format: Annotated[str | None, Option(help="inputs, prompts, parquet or clevr: by default the last two.")] = None,
     splits: Annotated[str | None, Option(help="Only these, as in train,val. Inputs are by default test's.")] = None,
     size: Annotated[str | None, Option(help="Pad and enlarge the inputs to this, as in 1024x1024.")] = None,
+    wording: Annotated[str, Option(help="Of inputs and prompts: original or direct.")] = "original",
 ) -> None:
     """Write the inputs for another tool, or the dataset as Parquet and as CLEVR's JSON."""
-    print(f"Wrote {cimnli.export(data, out, format=format, splits=splits, size=size)}")
+    folder = cimnli.export(data, out, benchmark=benchmark, format=format, splits=splits, size=size, wording=wording)
+    print(f"Wrote {folder}")

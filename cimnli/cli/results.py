@@ -1,14 +1,17 @@
 """The commands that score models and tabulate their runs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import cimnli
-from cimnli.cli.datasets import Scheduler
+from cimnli.cli.datasets import Benchmark, Scheduler
 from cimnli.cli.models import Device, Options, Weights, parse_options
 from cimnli.jobs.outputs import replace_file
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 InceptionWeights = Annotated[Path | None, Option(help="pytorch-fid's weights file, if it can't be downloaded.")]
 
@@ -18,6 +21,7 @@ _FORMS = "FILE.py:NAME, MODULE:NAME, diffusers:REPO, openai:MODEL or gemini:MODE
 def evaluate(
     model: Annotated[str | None, Option(help=f"A name such as neurosim or timgan; or {_FORMS}.")] = None,
     predictions: Annotated[Path | None, Option(help="Or else a folder or zip of images named by id.")] = None,
+    benchmark: Benchmark = None,
     weights: Weights = None,
     option: Options = None,
     data: Annotated[Path | None, Option(help="By default data/cim-nli, which is generated if need be.")] = None,
@@ -37,6 +41,9 @@ def evaluate(
     model_version: Annotated[str | None, Option(help="Any text. While it stays, so do the predictions.")] = None,
     train_size: Annotated[int | None, Option(help="The triplets that it was trained on, for the tables.")] = None,
     supervision: Annotated[str | None, Option(help="zero-shot, weak or supervised, for the leaderboard.")] = None,
+    rewrites: Annotated[
+        bool, Option("--rewrites", help="It rewords the instruction first, so it ranks apart.")
+    ] = False,
     workers: Annotated[int, Option(help="Calls at a time, for a model that waits on a network.")] = 1,
     scheduler: Scheduler = None,
     inception_weights: InceptionWeights = None,
@@ -51,6 +58,7 @@ def evaluate(
         options=parse_options(option),
         data=data,
         split=split,
+        benchmark=benchmark,
         out=out,
         metrics=metrics,
         limit=limit,
@@ -64,6 +72,7 @@ def evaluate(
         version=model_version,
         train_size=train_size,
         supervision=supervision,
+        rewrites=rewrites or None,
         workers=workers,
         scheduler=scheduler,
         inception_weights=inception_weights,
@@ -72,7 +81,11 @@ def evaluate(
     if len(measured):
         table = measured.pivot(index="metric", columns="slice", values="value")
         table = table.loc[measured["metric"].unique(), [name for name in MAIN_SLICES if name in table]]
+        if (gap := run.reasoning_gap) is not None:
+            table.loc["reasoning gap"] = gap.set_index("slice")["gap"]
         print(table.rename_axis(index=None, columns=None).to_string(na_rep="", float_format=_figure))
+        if gap is not None:
+            print(_gap_in_words(gap))
     for note, rows in run.summary[run.summary["note"] != ""].groupby("note", sort=False):
         print(f"{', '.join(rows['metric'])}: {note}")
     print(f"Wrote {run.folder}; open {run.folder / 'report.html'}")
@@ -84,10 +97,13 @@ def compare(
     out: Annotated[Path | None, Option(help="Write every slice to this CSV file.")] = None,
 ) -> None:
     """Print A minus B with 95% intervals, on the examples that both have."""
+    from cimnli.eval.gap import direct_and_original, reasoning_gap
     from cimnli.eval.summary import MAIN_SLICES
 
     table = cimnli.compare(a, b)
     print(table[table["slice"].isin(MAIN_SLICES)].to_string(index=False, na_rep="", float_format=_figure))
+    if pair := direct_and_original(cimnli.open_run(a), [cimnli.open_run(b)]):
+        print(_gap_in_words(reasoning_gap(*pair)))
     if out:
         replace_file(out, table.to_csv(index=False).encode())
 
@@ -100,6 +116,19 @@ def tables(
 ) -> None:
     """Write the paper's tables and ours as CSV, Markdown and LaTeX, with measured rows above the paper's own."""
     made = cimnli.tables(runs or "runs", out, statistics=statistics, study=study)
+    if "reasoning" in made:
+        print(
+            made["reasoning"]
+            .loc[:, "model":"gap"]
+            .drop(columns=["train_size", "origin"])
+            .to_string(index=False, na_rep="", float_format=_figure)
+        )
+    if "success" in made:
+        _print_ranking(made)
+    print(f"Wrote {len(made)} tables in {out}")
+
+
+def _print_ranking(made: dict[str, "pd.DataFrame"]) -> None:
     ranked = made["success"].query("origin == 'measured'").sort_values("all", ascending=False, kind="stable")
     # Without verdicts, as for retrievers, whichever of the paper's tables has figures stands in.
     others = [made[name].query("origin == 'measured'") for name in ("table2", "table4")]
@@ -108,7 +137,14 @@ def tables(
         if len(figures):
             shown = table.loc[figures.index, ["model", "train_size", *figures, "data", "note"]]
             print(shown.astype({"train_size": "string"}).fillna({"train_size": ""}).to_string(index=False, na_rep=""))
-    print(f"Wrote {len(made)} tables in {out}")
+
+
+def _gap_in_words(gap: "pd.DataFrame") -> str:
+    row = gap.iloc[0]
+    return (
+        f"reasoning gap: {row['gap']:.1f} (95% interval {row['low']:.1f} to {row['high']:.1f}), "
+        f"from {row['direct']:.1f} in the direct wording and {row['original']:.1f} in the original"
+    )
 
 
 def _figure(value: float) -> str:

@@ -3,7 +3,7 @@
 import math
 import tomllib
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -143,6 +143,7 @@ class Domain(_Entry):
         return {}
 
 
+@cache
 def load_domain(name: str) -> Domain:
     files = {path.stem: path for path in FOLDER.glob("*.toml")}
     if name not in files:

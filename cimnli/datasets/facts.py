@@ -2,12 +2,19 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from cimnli.datasets.domain import NEAREST, shared_attribute
+from cimnli.datasets.outcome import Outcome
 from cimnli.datasets.programs import Chain, Description
 from cimnli.datasets.scenes import Scene, Solid, Vector, relationships_of
+
+FARTHEST = "farthest"
+
+
+class ProgramError(ValueError):
+    """The program has no result on this scene."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +24,9 @@ class Facts:
     attributes: Sequence[Mapping[str, str]]
     relationships: Mapping[str, Sequence[Sequence[int]]]
     places: Sequence[Sequence[float]] = ()  # on the ground, for `nearest`
+    # After an edit.
+    gone: frozenset[int] = frozenset()
+    unplaced: frozenset[int] = frozenset()  # added or moved, so that their place is open
 
     @classmethod
     def of(cls, scene: Scene | Mapping[str, Any]) -> "Facts":
@@ -31,20 +41,41 @@ class Facts:
     def of_solids(cls, solids: Sequence[Solid], directions: Mapping[str, Vector]) -> "Facts":
         return cls([solid.attributes for solid in solids], relationships_of(solids, directions), _places(solids))
 
+    @property
+    def present(self) -> list[int]:
+        return [index for index in range(len(self.attributes)) if index not in self.gone]
+
+    def after(self, outcome: Outcome) -> Self:
+        """Objects keep their indices, and new ones follow."""
+        placed = outcome.placed_by_index(len(self.attributes))
+        attributes = {k: {**thing, **outcome.changed.get(k, {})} for k, thing in enumerate(self.attributes)}
+        attributes |= {index: dict(each.attributes) for index, each in placed.items()}
+        gone = self.gone | set(outcome.gone)
+        return replace(self, attributes=list(attributes.values()), gone=gone, unplaced=self.unplaced | set(placed))
+
+    def require_placed(self, indices: Iterable[int]) -> None:
+        if not self.unplaced.isdisjoint(indices):
+            raise ProgramError("a step depends on where an earlier one put an object, which is left open")
+
     def matching(self, description: Description) -> list[int]:
         wanted = set(description)
-        return [i for i, thing in enumerate(self.attributes) if wanted.issubset(thing.values())]
+        return [i for i in self.present if wanted.issubset(self.attributes[i].values())]
 
     def reached(self, relation: str, anchor: int, candidates: Iterable[int]) -> list[int]:
         """Those of the candidates that stand in the relation to the anchor. It is never among them."""
         others = [i for i in candidates if i != anchor]
-        if relation == NEAREST:
-            distances = [math.dist(self.places[anchor], self.places[i]) for i in others]
-            least = min(distances, default=0)
-            return [i for i, distance in zip(others, distances, strict=True) if distance == least]
         if name := shared_attribute(relation):
             return [i for i in others if self.attributes[i][name] == self.attributes[anchor][name]]
+        self.require_placed([anchor, *others])
+        if relation in (NEAREST, FARTHEST):
+            distances = [math.dist(self.places[anchor], self.places[i]) for i in others]
+            extreme = (min if relation == NEAREST else max)(distances, default=0)
+            return [i for i, distance in zip(others, distances, strict=True) if distance == extreme]
         return [i for i in others if i in self.relationships[relation][anchor]]
+
+    def ranked(self, relation: str, place: int, candidates: Sequence[int]) -> list[int]:
+        """The candidate in that place, counted from 1 at that side. Several or none if some stand level."""
+        return [i for i in candidates if len(self.reached(relation, i, candidates)) == place - 1]
 
     def end_from(self, start: int, chain: Chain) -> int | None:
         """With `start` in place of the first description. None if a hop selects no single object."""

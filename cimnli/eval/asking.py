@@ -15,14 +15,13 @@ from typing import Any
 from PIL import Image
 
 from cimnli.datasets.storage.images import as_image, png
-from cimnli.datasets.storage.manifest import image_file
 from cimnli.datasets.storage.split import Split
 from cimnli.eval.examples import Example
 from cimnli.eval.predictions import Answer, Call, Outcome, Reasoning
 from cimnli.eval.runs import RunRecord
 from cimnli.eval.seeding import seed_everything
 from cimnli.judge.faults import Fault, FaultKind
-from cimnli.models import BatchEditor, Explainer, FatalError, Refusal, Reply, Trace
+from cimnli.models import BatchEditor, Blocked, Explainer, FatalError, Refusal, Reply, Trace
 
 _STARTING = threading.Lock()
 
@@ -31,18 +30,18 @@ _STARTING = threading.Lock()
 class Prompt:
     """All that a model is given."""
 
-    png: bytes
+    file: bytes  # the image
     text: str
     seed: int
 
     @property
     def image(self) -> Image.Image:
-        return Image.open(BytesIO(self.png)).copy()
+        return Image.open(BytesIO(self.file)).copy()
 
     @classmethod
     def of(cls, split: Split, run: RunRecord, example: Example) -> "Prompt":
         scene = example.instruction.target if run.model.entry.sees_target else example.instruction.source
-        return cls(split.content(image_file(scene)), example.text, zlib.crc32(f"{run.seed}/{example.key}".encode()))
+        return cls(split.image_bytes(scene), example.text, zlib.crc32(f"{run.seed}/{example.key}".encode()))
 
 
 def ask(model: Any, prompts: Sequence[Prompt]) -> list[Answer]:
@@ -86,7 +85,7 @@ def awaited(result: Any) -> Any:
 
 def fault_of(error: Exception) -> Fault:
     if isinstance(error, Refusal):
-        return Fault(FaultKind.REFUSED, detail=str(error))
+        return Fault(FaultKind.BLOCKED if isinstance(error, Blocked) else FaultKind.REFUSED, detail=str(error))
     return Fault(FaultKind.RAISED, detail=f"{type(error).__name__}: {error}")
 
 

@@ -8,6 +8,7 @@ from cimnli.errors import CimnliError
 from cimnli.eval import scoring
 from cimnli.eval.runs import Run, RunRecord
 from cimnli.eval.scoring import Chosen, Results
+from cimnli.eval.summary import overall_mean
 
 ROW_KEYS = ["id", "sample"]
 
@@ -57,7 +58,7 @@ class EarlierScores:
             return False
         if name not in self._rows:
             return not (self._earlier.summary.query("slice != 'all'")["metric"] == name).any()
-        return bool(abs(pd.to_numeric(self._rows[name], errors="coerce").mean() - mean) < 1e-4)
+        return bool(abs(overall_mean(self._rows, pd.to_numeric(self._rows[name], errors="coerce")) - mean) < 1e-4)
 
 
 def _joined(earlier: Run, table: pd.DataFrame) -> pd.DataFrame | None:

@@ -23,18 +23,25 @@ def compare(a: str | Path, b: str | Path) -> pd.DataFrame:
         )
     require_same_versions([first, second])
     metrics = [name for name in first.record.metrics if name in first.examples and name in second.examples]
+    table = paired_differences(first, second, metrics)
+    for run in (run for run in (first, second) if run.record.failures):
+        log.warning("In %s, %s.", run.folder, run.record.failures_in_words)
+    return table
+
+
+def paired_differences(first: Run, second: Run, metrics: list[str]) -> pd.DataFrame:
     left, right = (_by_instruction(run, metrics) for run in (first, second))
     shared = left.index.intersection(right.index)
     if not metrics or shared.empty:
-        raise CimnliError(f"{a} and {b} share no per-example score. Evaluate both with the same --metrics.")
+        raise CimnliError(
+            f"{first.folder} and {second.folder} share no per-example score. Evaluate both with the same --metrics."
+        )
     left, right = left.loc[shared], right.loc[shared]
     paired = left[metrics].notna() & right[metrics].notna()
     if first.record.failures or second.record.failures:
         left["no_image"], right["no_image"] = (_no_image(run).loc[shared] for run in (first, second))
-        metrics.append("no_image")
+        metrics = [*metrics, "no_image"]
         paired["no_image"] = True
-    for run in (run for run in (first, second) if run.record.failures):
-        log.warning("In %s, %s.", run.folder, run.record.failures_in_words)
 
     table = estimates(left.assign(**(left[metrics] - right[metrics])), metrics).rename(columns={"value": "difference"})
     for position, (name, examples) in enumerate({"a": left, "b": right}.items(), 2):
@@ -45,7 +52,7 @@ def compare(a: str | Path, b: str | Path) -> pd.DataFrame:
 def _by_instruction(run: Run, metrics: list[str]) -> pd.DataFrame:
     """A row for each, with the mean of its samples."""
     rows = run.examples.groupby("id")
-    if len(run.examples) != rows.ngroups * run.record.samples or len(run.examples) != run.summary["n"].max():
+    if len(run.examples) != rows.ngroups * run.record.samples or len(run.examples) != run.count:
         raise CimnliError(f"{run.folder} has lost or gained rows in its examples.csv. Run its evaluation again.")
     return rows.first().assign(**rows[metrics].mean())
 

@@ -15,7 +15,7 @@ from cimnli.models import ModelCard
 from cimnli.models.loading import ModelSpec
 
 _PACKAGES = ("cimnli", "torch", "timm", "open-clip-torch", "numpy", "scipy", "pillow")
-_LABELS = ("name", "train_size", "supervision")
+_LABELS = ("name", "train_size", "supervision", "rewrites")
 
 
 def describe_model(model: ModelSpec | Path | Any, identity: str, card: ModelCard, settings: Settings) -> ModelRecord:
@@ -31,7 +31,12 @@ def describe_model(model: ModelSpec | Path | Any, identity: str, card: ModelCard
         series=digest(vouched or identity),
         weights_sha256=card.weights_sha256,
         train_size=card.train_size if settings.train_size is None else settings.train_size,
-        card=card.model_copy(update={"supervision": settings.supervision or card.supervision}),
+        card=card.model_copy(
+            update={
+                "supervision": settings.supervision or card.supervision,
+                "rewrites": settings.rewrites or card.rewrites,
+            }
+        ),
     )
 
 
@@ -49,6 +54,8 @@ def describe_run(model: ModelRecord, split: Split, selection: Selection, setting
             settings=split.manifest.settings.model_dump(mode="json") | {"objects": list(split.entry.objects)},
             instructions=split.counts.instructions,
             hard=split.entry.hard,
+            reasoning=split.entry.reasoning,
+            benchmark=split.benchmark,
         ),
         seed=settings.seed,
         settings=settings,
@@ -58,7 +65,7 @@ def describe_run(model: ModelRecord, split: Split, selection: Selection, setting
 
 
 def keep_labels(record: RunRecord, earlier: RunRecord) -> None:
-    """A name, a training size or a supervision that was given for these predictions stays until another is."""
+    """A name or another label that was given for these predictions stays until another is."""
     given, old = record.settings, earlier.settings
     kept = {
         name: getattr(old, name) for name in _LABELS if getattr(given, name) is None and getattr(old, name) is not None
@@ -71,5 +78,7 @@ def keep_labels(record: RunRecord, earlier: RunRecord) -> None:
             record.model.series = earlier.model.series
     if "train_size" in kept:
         record.model.train_size = old.train_size
-    if "supervision" in kept:
-        record.model.card = record.model.card.model_copy(update={"supervision": old.supervision})
+    on_the_card = {
+        name: label for name, label in kept.items() if name in ModelCard.model_fields and name != "train_size"
+    }
+    record.model.card = record.model.card.model_copy(update=on_the_card)

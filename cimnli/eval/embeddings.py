@@ -10,7 +10,6 @@ import torch
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from cimnli.datasets.storage.manifest import image_file
 from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval.asking import Prompt, awaited, fault_of
@@ -43,7 +42,7 @@ def embeddings(runner: Runner, split: Split, run: Path, label: str, inputs: Sequ
 
 
 def embed(runner: Runner, split: Split, chunks: Sequence[Sequence[Input]]) -> Iterator[list[Embedding]]:
-    tasks = ([Prompt(split.content(image_file(scene)), text, 0) for scene, text in chunk] for chunk in chunks)
+    tasks = ([Prompt(split.image_bytes(scene), text, 0) for scene, text in chunk] for chunk in chunks)
     return runner.map(_embed, tasks)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from PIL import Image
 from tqdm.auto import tqdm
 
+from cimnli.datasets.kinds import IMPOSSIBLE
 from cimnli.datasets.storage.images import SUFFIX_OF, open_image, png, read_image
 from cimnli.datasets.storage.split import Split
 from cimnli.eval.examples import Example
@@ -16,7 +17,7 @@ from cimnli.eval.runs import ALIGNED, ArrivalRecord
 from cimnli.jobs.files import digest, sha256, write
 from cimnli.jobs.pools import map_in_threads
 from cimnli.judge.alignment import RULE, Alignment
-from cimnli.judge.faults import Fault
+from cimnli.judge.faults import Fault, FaultKind
 from cimnli.judge.sources import Aligned, Sources
 from cimnli.judge.tone import Tone
 
@@ -48,10 +49,19 @@ class Frames:
         found = tqdm(map_in_threads(self._align, examples), "aligning", len(examples), unit="image", delay=1)
         results = dict(zip((example.key for example in examples), found, strict=True))
         self.arrivals = {key: result for key, result in results.items() if isinstance(result, Arrival)}
-        self.failures = {key: result for key, result in results.items() if isinstance(result, Fault)}
+        faults = {key: result for key, result in results.items() if isinstance(result, Fault)}
+        # An impossible instruction that the model refused has no image, and is no failure.
+        self.declined = {
+            e.key: e.instruction.source
+            for e in examples
+            if e.instruction.kind == IMPOSSIBLE and e.key in faults and faults[e.key].kind == FaultKind.REFUSED
+        }
+        self.failures = {key: fault for key, fault in faults.items() if key not in self.declined}
 
     def image(self, key: str) -> Image.Image:
-        """Plain grey where there is no output."""
+        """Plain grey where there is no output, and the source where one was rightly declined."""
+        if key in self.declined:
+            return self._sources[self.declined[key]].original
         return read_image(self._path(key)) if key in self.arrivals else Image.new("RGB", self._size, _GREY)
 
     def aligned(self, key: str) -> Aligned:
@@ -63,6 +73,7 @@ class Frames:
         contents = {key: arrival.sha256 for key, arrival in self.arrivals.items()} | {
             key: fault.sentence for key, fault in self.failures.items()
         }
+        contents |= dict.fromkeys(self.declined, "declined")
         return ArrivalRecord(
             formats=formats, sizes=dict(sizes.most_common(_SIZES_LISTED)), alignment=RULE, sha256=digest(contents)
         )

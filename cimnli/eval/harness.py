@@ -43,7 +43,9 @@ log = logging.getLogger(__name__)
 
 def run_evaluation(model: ModelSpec | Path | Any, split: Split, metrics: Chosen, settings: Settings) -> Run:
     """`model` is a spec to load, a folder or a zip of predictions, or a model in memory."""
-    split.require_images(targets=isinstance(model, ModelSpec) and model.entry.sees_target)
+    split.require_images(targets=False)
+    if isinstance(model, ModelSpec) and model.entry.sees_target:
+        split.require_targets_to_look_at()
     selection = select(split, settings)
     examples = selection.examples(split)
     device = choose_device(None if settings.scheduler else settings.device)  # on a cluster, --device is the workers'

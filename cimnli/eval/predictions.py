@@ -17,8 +17,9 @@ from cimnli.models import SeenObject
 
 FOLDER, TRACES, CALLS = "predictions", "traces", "calls"
 _BLACK = 8  # of 255: what JPEG leaves of a black image stays below it
-_FAILURES = {FaultKind.REFUSED: ".failed", FaultKind.RAISED: ".error"}
-_SETTLED = (*SUFFIX_OF.values(), _FAILURES[FaultKind.REFUSED])  # another try may mend an error, but not these
+_FAILURES = {FaultKind.REFUSED: ".failed", FaultKind.BLOCKED: ".blocked", FaultKind.RAISED: ".error"}
+# Another try may mend an error, but not these.
+_SETTLED = (*SUFFIX_OF.values(), _FAILURES[FaultKind.REFUSED], _FAILURES[FaultKind.BLOCKED])
 
 R = TypeVar("R", bound=BaseModel)
 Outcome = bytes | Fault  # an image file's content, or a refusal or an error

@@ -1,10 +1,14 @@
 """A run's results on disk: `examples.csv`, `summary.csv` and the report."""
 
 import json
+import logging
 
 import pandas as pd
 
+from cimnli.datasets.storage.split import Split
+from cimnli.errors import CimnliError
 from cimnli.eval import runs, scoring
+from cimnli.eval.gap import direct_and_original, reasoning_gap
 from cimnli.eval.metrics.context import Context
 from cimnli.eval.predictions import Predictions
 from cimnli.eval.report import render_report
@@ -14,14 +18,17 @@ from cimnli.eval.summary import summarise
 from cimnli.jobs.files import write
 
 SOLVED_ONCE, NO_IMAGE = DERIVED = ("solved_once", "no_image")  # figures that follow from the others
-_FIRST = ("id", "source", "operation", "hops", "sample")
+_FIRST = ("id", "source", "kind", "operation", "hops", "sample")
 _LAST = ("fault", "reason", "stage", "failure", "retrieval_failure", "objects", "nameable", "seconds", "usage")
+
+log = logging.getLogger(__name__)
 
 
 def examples_table(context: Context) -> pd.DataFrame:
     """A row for each example, with all that is known before any metric."""
     instructions = [example.instruction for example in context.examples]
-    table = pd.DataFrame({name: [getattr(i, name) for i in instructions] for name in _FIRST[:4]})
+    stated = [name for name in _FIRST[:-1] if name != "kind" or context.split.entry.reasoning]
+    table = pd.DataFrame({name: [getattr(i, name) for i in instructions] for name in stated})
     table["objects"] = [len(context.split.scenes[i.source].objects) for i in instructions]
     table["nameable"] = [i.direct_text is not None for i in instructions]
     if any(samples := [example.sample for example in context.examples]):
@@ -55,7 +62,25 @@ def write_results(record: RunRecord, context: Context, table: pd.DataFrame, resu
     runs.write_record(folder, record)  # unfinished while its files are replaced
     write(folder / runs.EXAMPLES, table.to_csv(index=False))
     write(folder / runs.SUMMARY, summary.to_csv(index=False))
-    write(folder / runs.REPORT, render_report(record, context, table, summary))
-    record.finished = True
-    runs.write_record(folder, record)
-    return Run(folder, record)
+    run = Run(folder, record.model_copy(update={"finished": True}))
+    _share_gap(run, context.split)
+    write(folder / runs.REPORT, render_report(run, context.split, context.aligned.failures if context.aligned else {}))
+    runs.write_record(folder, run.record)
+    return run
+
+
+def _share_gap(run: Run, split: Split) -> None:
+    """If the model's run in the other wording lies beside this one, both get the reasoning gap."""
+    (run.folder / runs.GAP).unlink(missing_ok=True)
+    if not run.record.dataset.reasoning:
+        return
+    try:
+        pair = direct_and_original(run, runs.runs_in(run.folder.parent))
+        gap = reasoning_gap(*pair).to_csv(index=False) if pair else ""
+    except CimnliError as error:
+        log.warning("There is no reasoning gap. %s", error)
+        return
+    for each in pair or ():
+        write(each.folder / runs.GAP, gap)
+        if each is not run:
+            write(each.folder / runs.REPORT, render_report(each, split, {}))

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +17,15 @@ from cimnli.formats.migrations import UNDECLARED
 from cimnli.jobs.files import free_place, write
 
 SUPERSEDED = "superseded"
-_CONTENTS = (*runs.RESULTS, predictions.FOLDER, predictions.TRACES, predictions.CALLS, runs.EMBEDDINGS, runs.ALIGNED)
+_CONTENTS = (
+    *runs.RESULTS,
+    runs.GAP,
+    predictions.FOLDER,
+    predictions.TRACES,
+    predictions.CALLS,
+    runs.EMBEDDINGS,
+    runs.ALIGNED,
+)
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +41,7 @@ class Reuse:
     def take_over(self, folder: Path) -> Run | None:
         """Readies the folder. Returns the model's earlier run if there is one, which by then lies in the folder."""
         current = Run(folder, runs.read_record(folder)) if (folder / runs.RECORD).exists() else None
-        stored = [run for run in _runs_in(folder / SUPERSEDED) if _holds_predictions(run.folder)]
+        stored = [run for run in runs.runs_in(folder / SUPERSEDED) if _holds_predictions(run.folder)]
         stored.sort(key=lambda run: (len(run.folder.name), run.folder.name), reverse=True)  # the latest first
         declared = [run for run in (current, *stored) if run and self._declared_alike(run.record)]
         earlier = next((run for run in declared if self._confirmed(run)), None)
@@ -61,7 +69,7 @@ class Reuse:
     def borrow(self, folder: Path, examples: Sequence[Example]) -> None:
         """Copies what the model's runs beside the folder have predicted, as one with another `--limit` has."""
         store = Predictions(folder)
-        for other in _runs_in(folder.parent):
+        for other in runs.runs_in(folder.parent):
             if other.folder == folder or not self._declared_alike(other.record):
                 continue
             theirs = Predictions(other.folder)
@@ -126,9 +134,3 @@ def _move(run: Run, place: Path) -> None:
 
 def _holds_predictions(folder: Path) -> bool:
     return any((folder / name).is_dir() for name in (predictions.FOLDER, runs.EMBEDDINGS))
-
-
-def _runs_in(folder: Path) -> Iterable[Run]:
-    for path in sorted(folder.glob(f"*/{runs.RECORD}")):
-        with suppress(CimnliError):  # a damaged neighbour is no reason to stop
-            yield Run(path.parent, runs.read_record(path.parent))

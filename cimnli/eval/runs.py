@@ -1,6 +1,7 @@
 """A run's folder: `run.json`, and the scores beside it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import pandas as pd
 from pydantic import BaseModel, Field
 
+from cimnli.datasets.kinds import IMPOSSIBLE
 from cimnli.errors import CimnliError
 from cimnli.eval.examples import Selection
 from cimnli.eval.settings import Settings
@@ -22,9 +24,10 @@ from cimnli.models.registry import ModelEntry, entry_of
 FORMAT_VERSION = 2
 RECORD = "run.json"
 RESULTS = SUMMARY, EXAMPLES, REPORT = ("summary.csv", "examples.csv", "report.html")
+GAP = "reasoning_gap.csv"
 ALIGNED, EMBEDDINGS = "aligned", "embeddings"
 SUMMARY_COLUMNS = ["slice", "metric", "value", "low", "high", "n", "note"]
-_TEXT_COLUMNS = ("id", "source", "fault", "reason", "stage", "failure", "retrieval_failure", "usage", "note")
+_TEXT_COLUMNS = ("id", "source", "kind", "fault", "reason", "stage", "failure", "retrieval_failure", "usage", "note")
 
 
 class ModelRecord(BaseModel):
@@ -66,6 +69,8 @@ class DatasetRecord(BaseModel):
     settings: dict[str, Any]
     instructions: int
     hard: bool
+    reasoning: bool = False
+    benchmark: str | None = None
 
 
 class MetricRecord(BaseModel):
@@ -124,6 +129,17 @@ class Run:
     def examples(self) -> pd.DataFrame:
         return migrate_examples(self._table(EXAMPLES, ["id", "source"]))
 
+    @property
+    def reasoning_gap(self) -> pd.DataFrame | None:
+        """By slice, if the model's run in the other wording lay beside this one."""
+        return self._table(GAP, ["slice", "gap"]) if (self.folder / GAP).exists() else None
+
+    @property
+    def count(self) -> int:
+        """Of its examples, as its summary has it."""
+        sizes = self.summary.groupby("slice")["n"].max()
+        return int(sizes.get("all", 0) + sizes.get(IMPOSSIBLE, 0))
+
     def value(self, metric: str, slice: str = "all") -> float | None:
         """None if it was not computed."""
         rows = (self.summary["metric"] == metric) & (self.summary["slice"] == slice)
@@ -161,6 +177,12 @@ def open_run(folder: str | Path) -> Run:
     if not run.record.finished:
         raise CimnliError(f"The run in {folder} is unfinished. Run its evaluation again to finish it.")
     return run
+
+
+def runs_in(folder: Path) -> Iterator[Run]:
+    for path in sorted(folder.glob(f"*/{RECORD}")):
+        with suppress(CimnliError):  # a damaged neighbour is no reason to stop
+            yield Run(path.parent, read_record(path.parent))
 
 
 def read_record(folder: Path) -> RunRecord:

@@ -16,10 +16,11 @@ from cimnli.eval.runs import MetricRecord
 from cimnli.models import FatalError
 from cimnli.models.loading import load_named
 
-DEFAULT: tuple[str, ...] = ("success", "edit_made", "rest_kept", "rsim", "r1", "r3", "retrieval_r1", "retrieval_r3")
+OF_THE_JUDGE = ("success", "edit_made", "rest_kept")  # they need no download, and no target
+DEFAULT: tuple[str, ...] = (*OF_THE_JUDGE, "rsim", "r1", "r3", "retrieval_r1", "retrieval_r3")
 DEFAULT += ("fid", "fd_dino", "clip_i", "clip_dir", "l1")
 FIDELITY = ("shift", "zoom", "tone")  # they come with every metric of images
-_TAKEN = {"id", "source", "operation", "hops", "sample", "objects", "nameable", "seconds", "usage"}
+_TAKEN = {"id", "source", "kind", "operation", "hops", "sample", "objects", "nameable", "seconds", "usage"}
 _TAKEN |= {"fault", "reason", "stage", "failure", "retrieval_failure", "no_image", "solved_once"}
 
 Given = str | Metric | Callable[..., float]

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from cimnli.datasets.records import WORDINGS
 from cimnli.errors import CimnliError, unknown_name
 from cimnli.models.card import SUPERVISIONS
 
-WORDINGS = ("original", "direct")
 PLACEHOLDER = "{instruction}"
 MAX_WORKERS, MAX_SAMPLES = 256, 100
 _FLAGS = {"version": "--model-version"}
@@ -22,6 +22,7 @@ class Settings(BaseModel):
     # Which examples
     data: Path | None = None
     split: str = "test"
+    benchmark: str | None = None
     limit: Annotated[int, Field(ge=1)] | None = None
     ids: Path | None = None
     samples: Annotated[int, Field(ge=1, le=MAX_SAMPLES)] = 1
@@ -34,6 +35,7 @@ class Settings(BaseModel):
     version: str | None = None
     train_size: Annotated[int, Field(ge=0)] | None = None
     supervision: str | None = None
+    rewrites: bool | None = None
     # How it is run
     out: Path | None = None
     device: str | None = None
@@ -53,7 +55,7 @@ class Settings(BaseModel):
             flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
             raise CimnliError(f"{flag} can't be {problem['input']!r}. {problem['msg']}.") from None
 
-    @field_validator("split", "supervision")
+    @field_validator("split", "benchmark", "supervision")
     @classmethod
     def _known_words(cls, word: str | None, field: Any) -> str | None:
         if word is not None and field.field_name == "supervision" and word.strip().lower() not in SUPERVISIONS:

@@ -10,8 +10,8 @@ from pathlib import Path, PurePosixPath
 
 from tqdm.auto import tqdm
 
+from cimnli.datasets.kinds import IMPOSSIBLE
 from cimnli.datasets.storage.images import SUFFIXES, UnreadableImage, open_image
-from cimnli.datasets.storage.manifest import image_file
 from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval import predictions, runs
@@ -19,6 +19,9 @@ from cimnli.eval.examples import Example, Selection, ids_in
 from cimnli.eval.predictions import Answer, Predictions
 from cimnli.jobs.archives import Archive
 from cimnli.jobs.files import digest
+from cimnli.judge.faults import Fault, FaultKind
+
+_REFUSED = ".refused"  # in place of an image: the model declined, in the words that the file holds
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +41,8 @@ class Submission:
                 f"Expected names such as {wanted[0].id}.png (or .jpg, .webp)."
             )
         self._hashes = {key: self._checked(name) for key, name in tqdm(self._names.items(), "checking", delay=1)}
-        targets = {e.key: split.checksums.get(image_file(e.instruction.target)) for e in examples}
+        possible = (example for example in examples if example.instruction.kind != IMPOSSIBLE)
+        targets = {e.key: split.checksums.get(split.image_file(e.instruction.target)) for e in possible}
         if copies := [self._names[key] for key, found in self._hashes.items() if found == targets.get(key)]:
             raise CimnliError(
                 f"{len(copies)} images in {archive.path}, such as {copies[0]}, are byte for byte the dataset's own "
@@ -48,6 +52,10 @@ class Submission:
 
     def copy_into(self, store: Predictions, examples: Sequence[Example]) -> None:
         for key in tqdm([example.key for example in examples], "copying", unit="image", delay=1):
+            if key in self._names and _is_refusal(self._names[key]):
+                words = self._archive.read(self._names[key]).decode("utf-8-sig", "replace")
+                store.store(key, Answer(Fault(FaultKind.REFUSED, detail=words.strip())))
+                continue
             if key in self._names and _hash(store.outcome(key)) == self._hashes[key]:
                 continue
             if self._run and self._run.answered(key):  # with its refusals and traces
@@ -67,6 +75,10 @@ class Submission:
         with suppress(UnreadableImage):
             open_image(content, self._archive.path / name).close()
         return _hash(content)
+
+
+def _is_refusal(name: str) -> bool:
+    return name.lower().endswith(_REFUSED)
 
 
 def _hash(content: object) -> str | None:
@@ -104,7 +116,7 @@ def _match(archive: Archive, split: Split, samples: int) -> dict[str, str]:
     ignored: list[str] = []
     for name in archive.names:
         path = PurePosixPath(name)
-        ids = set(ids_in(path.name, split)) if path.suffix.lower() in SUFFIXES else set()
+        ids = set(ids_in(path.name, split)) if path.suffix.lower() in (*SUFFIXES, _REFUSED) else set()
         if len(ids) > 1:
             raise CimnliError(
                 f"{archive.path / name} is named after {len(ids)} instructions. Leave one id in its name."

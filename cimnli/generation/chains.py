@@ -19,7 +19,9 @@ class ChainFinder:
                 for length in range(len(thing) + 1)
                 for description in combinations(thing.values(), length)
             }
-            for thing in facts.attributes
+            if index not in facts.gone
+            else {}
+            for index, thing in enumerate(facts.attributes)
         ]
 
     def names(self, thing: int) -> list[Description]:

@@ -2,53 +2,68 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 
 from cimnli.datasets.choices import ANYTHING, Choices
-from cimnli.datasets.domain import Domain, is_hard, shared_attribute
+from cimnli.datasets.domain import CLEVR, Domain, is_hard, shared_attribute
 from cimnli.datasets.operations import OPERATIONS
 from cimnli.datasets.programs import Description
+from cimnli.datasets.scenes import Size
 from cimnli.datasets.storage.manifest import SplitEntry
 from cimnli.errors import CimnliError, chosen_names, unknown_name
 from cimnli.generation.edits import MAX_HOPS
-from cimnli.generation.layout import CROWDED, VISIBILITY_SIZE, crowded_values
+from cimnli.generation.layout import CROWDED, crowded_values
 from cimnli.generation.planning import sample_family
-from cimnli.generation.request import SplitRequest
+from cimnli.generation.reasoning.family import sample_reasoning_family
+from cimnli.generation.reasoning.view import FEWEST_OBJECTS, MOST_OBJECTS
+from cimnli.generation.request import Request, SplitRequest
 from cimnli.generation.streams import Streams
 
-_USUAL_OBJECTS = (3, 8)
+_USUAL_OBJECTS, _REASONING_OBJECTS = (3, 8), (5, 8)
+_LONGEST_CHAINS_OBJECTS = 7
 _TRIAL_SCENES = 3
 _TRIAL_LAYOUTS = 200
 
 
-def entry_for(domain: Domain, name: str, split: SplitRequest) -> SplitEntry:
+def entry_for(domain: Domain, request: Request, name: str) -> SplitEntry:
+    split = request.splits[name]
     try:
         choices = _choices(domain, split)
-        objects = _object_range(domain, split, choices)
-        entry = SplitEntry(objects=objects, question_scenes=split.question_scenes, hard=split.hard, choices=choices)
+        entry = SplitEntry(
+            objects=_reasoning_objects(domain, split) if request.reasoning else _object_range(domain, split, choices),
+            question_scenes=split.question_scenes,
+            hard=split.hard,
+            choices=choices,
+            reasoning=request.reasoning,
+        )
         if choices != ANYTHING:
-            _try_out(domain, entry)
+            _try_out(domain, entry, request.size)
     except CimnliError as error:
         raise CimnliError(f"splits.{name}: {error}") from None
     return entry
 
 
-def _try_out(domain: Domain, entry: SplitEntry) -> None:
+def _try_out(domain: Domain, entry: SplitEntry, size: Size) -> None:
     """Plans scenes with few tries, so that a choice that is too rare fails now and not after hours of rendering."""
-    fewest, most = entry.objects
-    for count in dict.fromkeys((fewest, most)):
+    sample = sample_reasoning_family if entry.reasoning else partial(sample_family, hard=entry.hard)
+    for objects in [entry.objects] if entry.reasoning else dict.fromkeys((count, count) for count in entry.objects):
         for index in range(_TRIAL_SCENES):
-            streams = Streams(0, "trial", index)
-            objects = (count, count)
-            sample_family(
-                domain,
-                streams,
-                objects,
-                VISIBILITY_SIZE,
-                hard=entry.hard,
-                choices=entry.choices,
-                layouts=_TRIAL_LAYOUTS,
-            )
+            sample(domain, Streams(0, "trial", index), objects, size, choices=entry.choices, layouts=_TRIAL_LAYOUTS)
+
+
+def _reasoning_objects(domain: Domain, split: SplitRequest) -> tuple[int, int]:
+    if domain.name != CLEVR:
+        raise CimnliError(f"the reasoning kinds are written for clevr, not for {domain.name}.")
+    if split.hard or split.operations or split.hops or split.relations:
+        raise CimnliError("a reasoning split has every kind of instruction. Of the choices, it takes only held_out.")
+    fewest, most = split.objects or _REASONING_OBJECTS
+    if fewest < FEWEST_OBJECTS or not _LONGEST_CHAINS_OBJECTS <= most <= MOST_OBJECTS:
+        raise CimnliError(
+            f"a reasoning split has {FEWEST_OBJECTS} to {MOST_OBJECTS} objects, and its longest chains need "
+            f"{_LONGEST_CHAINS_OBJECTS}. Give a range such as 5-8."
+        )
+    return fewest, most
 
 
 def _choices(domain: Domain, split: SplitRequest) -> Choices:

@@ -10,6 +10,7 @@ from cimnli.datasets.facts import Facts
 from cimnli.datasets.operations import OPERATIONS, Edit
 from cimnli.datasets.programs import Chain
 from cimnli.datasets.scenes import Solid
+from cimnli.datasets.storage.manifest import TARGETS_PER_SCENE
 from cimnli.generation import layout, rig
 from cimnli.generation.chains import ChainFinder
 from cimnli.generation.streams import Streams, shuffled
@@ -18,7 +19,6 @@ from cimnli.generation.targets import TargetBuilder
 T = TypeVar("T")
 
 MAX_HOPS = 3
-TARGETS_PER_SCENE = 3
 _ORDINALS = ("", "second ", "third ")  # of an operation's edits in one scene
 
 

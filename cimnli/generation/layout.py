@@ -8,7 +8,8 @@ import numpy as np
 
 from cimnli.datasets.choices import ANYTHING, Choices
 from cimnli.datasets.domain import Attribute, Domain
-from cimnli.datasets.scenes import Setup, Size, Solid, Vector
+from cimnli.datasets.outcome import Constraint
+from cimnli.datasets.scenes import RELATION_THRESHOLD, Setup, Size, Solid, Vector
 from cimnli.errors import CimnliError
 from cimnli.generation import rig
 from cimnli.generation.raycast import cast_mask
@@ -48,7 +49,7 @@ class Floor:
                 if placed is None:
                     break
                 solids.append(placed)
-            if len(solids) == count and self.in_view(solids):
+            if len(solids) == count and self.suits_a_source(solids):
                 return solids
         raise CimnliError(f"Could not place {count} objects apart and in view; ask for fewer objects.")
 
@@ -65,6 +66,13 @@ class Floor:
                 if -margin < dx * x + dy * y < margin:
                     return False
         return all(apart(solid, other, count) for other in others)
+
+    def meets(self, constraint: Constraint, solid: Solid, source: Sequence[Solid]) -> bool:
+        places = [other.position for other in source]
+        return constraint.slack(solid.position, places, self.directions) > RELATION_THRESHOLD
+
+    def suits_a_source(self, solids: Sequence[Solid]) -> bool:
+        return self.in_view(solids)
 
     def in_view(self, solids: Sequence[Solid], before: Sequence[Solid] = ()) -> bool:
         """An imported scene may hold an object that was short of pixels `before`. An edit may not hide it further."""

@@ -116,7 +116,7 @@ def _import(imported: Imported, request: Request, scenes: int | None, out: Path)
     split = request.splits[SPLIT]
     if request.domain != CLEVR:
         raise CimnliError(f"--from-clevr gives CLEVR's scenes, not those of {request.domain}. Drop --domain.")
-    if split.hard or split.operations or split.hops or split.relations or split.held_out:
+    if request.reasoning or split.hard or split.operations or split.hops or split.relations or split.held_out:
         raise CimnliError("--from-clevr makes the paper's instructions. Drop the preset's choices for test.")
     entry = read_manifest(out).splits.get(SPLIT) if (out / MANIFEST).exists() else None
     had = min(entry.contents.counts.sources, len(imported.candidates)) if entry and entry.contents else 0
@@ -130,7 +130,7 @@ def _manifest_for(request: Request, imported: Imported | None, sizes: Mapping[st
     settings = Settings(
         domain=domain.name, size=request.size, quality=request.quality, generator=GENERATOR, renderer=RENDERER
     )
-    splits = {name: entry_for(domain, name, split) for name, split in request.splits.items()}
+    splits = {name: entry_for(domain, request, name) for name in request.splits}
     if imported:
         counts = [len(scene.objects) for scene in imported.candidates]
         splits = {SPLIT: SplitEntry(objects=(min(counts), max(counts)), question_scenes=0, hard=False)}
@@ -144,12 +144,14 @@ def _manifest_for(request: Request, imported: Imported | None, sizes: Mapping[st
 def _merged(out: Path, wanted: Manifest) -> Manifest:
     """The folder's manifest with the request's new splits, unless the two disagree."""
     found = read_manifest(out)
+    if found.benchmark:
+        raise CimnliError(f"{out} holds {found.benchmark.name}, which never changes. Choose another --out.")
     if found.settings.renderer == FULL_TARGETS:
         wanted.settings.renderer = FULL_TARGETS
     pairs = [("seed", found.seed, wanted.seed)]
     pairs += [(name, value, getattr(wanted.settings, name)) for name, value in found.settings]
     for split in sorted(found.splits.keys() & wanted.splits.keys()):
-        for name in ("objects", "question_scenes", "hard", "choices"):
+        for name in ("objects", "question_scenes", "hard", "choices", "reasoning"):
             pairs.append((f"{split} {name}", getattr(found.splits[split], name), getattr(wanted.splits[split], name)))
     for name, theirs, ours in pairs:
         if theirs != ours:

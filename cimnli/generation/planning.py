@@ -11,10 +11,11 @@ from cimnli.datasets.choices import ANYTHING, Choices
 from cimnli.datasets.domain import Domain
 from cimnli.datasets.records import Instruction, Question
 from cimnli.datasets.scenes import Difference, Scene, SceneObject, Setup, Size, Solid, relationships_of
+from cimnli.datasets.storage.manifest import TARGETS_PER_SCENE
 from cimnli.datasets.wording import word_edit
 from cimnli.errors import CimnliError
 from cimnli.generation import rig
-from cimnli.generation.edits import TARGETS_PER_SCENE, EditPlanner, PlannedEdit
+from cimnli.generation.edits import EditPlanner, PlannedEdit
 from cimnli.generation.hard.edits import HardEditPlanner
 from cimnli.generation.layout import VISIBILITY_SIZE, Floor
 from cimnli.generation.questions import sample_questions, worded_questions
@@ -32,10 +33,10 @@ class Family:
     questions: list[Question]
 
 
-def family_ids(split: str, index: int) -> list[str]:
+def family_ids(split: str, index: int, targets: int = TARGETS_PER_SCENE) -> list[str]:
     """The ids of a source and of its targets. An instruction has its target's id."""
     source = f"{split}_{index:06d}"
-    return [source, *(f"{source}_{k}" for k in range(TARGETS_PER_SCENE))]
+    return [source, *(f"{source}_{k}" for k in range(targets))]
 
 
 def sample_family(

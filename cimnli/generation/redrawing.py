@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
 from random import Random
 
+from PIL.Image import Image
 from tqdm.auto import tqdm
 
 from cimnli.datasets.domain import Domain
@@ -32,10 +34,16 @@ def render_missing(scenes: Sequence[Scene], quality: str, folder: Path) -> None:
     """Leaves each scene's image in `folder`. A killed call continues."""
     missing = [scene for scene in scenes if not (folder / scene.image_filename).exists()]
     options = RenderOptions(quality, "cpu", worker_threads(cores()))
+    # One source's targets go to one worker, which then renders that source once.
+    families = [list(family) for _, family in groupby(missing, lambda scene: scene.setup)]
     with open_pool(cores()) as pool:
-        images = pool.map(partial(draw, options), missing)
+        images = chain.from_iterable(pool.map(partial(_draw_all, options), families))
         for scene, image in zip(tqdm(missing, "rendering", unit="image", delay=1), images, strict=True):
             write(folder / scene.image_filename, png(image))
+
+
+def _draw_all(options: RenderOptions, scenes: Sequence[Scene]) -> list[Image]:
+    return [draw(options, scene) for scene in scenes]
 
 
 def _turned(solid: Solid, rng: Random) -> Solid:

@@ -77,6 +77,7 @@ class Request(Table):
     seed: StrictInt = 0
     size: Size = (320, 240)
     quality: str = "default"
+    reasoning: StrictBool = False
     splits: dict[str, SplitRequest]
 
     @field_validator("size", mode="before")

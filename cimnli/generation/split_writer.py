@@ -27,7 +27,7 @@ from cimnli.datasets.storage.manifest import (
     read_checksums,
 )
 from cimnli.generation.importing import Imported
-from cimnli.generation.planning import TARGETS_PER_SCENE, family_ids
+from cimnli.generation.planning import family_ids
 from cimnli.generation.questions import QUESTIONS_PER_SCENE
 from cimnli.generation.rendering import RenderOptions
 from cimnli.generation.streams import Streams
@@ -47,10 +47,12 @@ class SplitWriter:
         sources = max(scenes, had.sources if had else 0)  # a split never shrinks
         self.counts = Counts(
             sources=sources,
-            instructions=sources * TARGETS_PER_SCENE,
+            instructions=self.entry.instructions_in(sources),
             questions=min(sources, self.entry.question_scenes) * QUESTIONS_PER_SCENE,
             rendered_sources=max(scenes * images, had.rendered_sources if had else 0),
-            rendered_targets=max(scenes * TARGETS_PER_SCENE * (images and targets), had.rendered_targets if had else 0),
+            rendered_targets=max(
+                self.entry.instructions_in(scenes * (images and targets)), had.rendered_targets if had else 0
+            ),
         )
         self.record_files = (*RECORD_FILES, *(HARD_FILES if self.counts.questions else ()))
         self.missing = {file for file in self._all_files() if not (self.folder / file).exists()}
@@ -119,9 +121,10 @@ class SplitWriter:
             )
 
     def _files(self, index: int) -> list[str]:
-        source, *targets = family_ids(self.name, index)
+        earlier = self.entry.instructions_in(index)
+        source, *targets = family_ids(self.name, index, self.entry.instructions_in(index + 1) - earlier)
         drawn = [source] if index < self.counts.rendered_sources else []
-        drawn += targets if index * TARGETS_PER_SCENE < self.counts.rendered_targets else []
+        drawn += targets if earlier < self.counts.rendered_targets else []
         return [file(scene_id) for scene_id in drawn for file in (image_file, mask_file)]
 
     def _all_files(self) -> Iterator[str]:

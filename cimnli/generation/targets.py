@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from random import Random
 
 from cimnli.datasets.outcome import Outcome, Placed
-from cimnli.datasets.scenes import RELATION_THRESHOLD, Solid, offset_along
+from cimnli.datasets.scenes import Solid
 from cimnli.generation import layout
 
 _SPOT_TRIES = 200
@@ -50,7 +50,12 @@ class TargetBuilder:
     def _place(self, placed: Placed, others: list[Solid], rng: Random) -> Solid | None:
         unused_id = max(solid.id for solid in (*self._solids, *others)) + 1
         object_id = unused_id if placed.origin is None else self._solids[placed.origin].id
-        spots = self.free_spots(placed.attributes, placed.origin, rng)
+        if placed.replaces is None:
+            spots = self.free_spots(placed.attributes, placed.origin, rng)
+        else:
+            x, y, _ = self._solids[placed.replaces].position
+            rotation = self._solids[placed.replaces if placed.origin is None else placed.origin].rotation
+            spots = [layout.standing(self._floor.domain, 0, placed.attributes, x, y, rotation)]
         for spot in [spot for spot in spots if self._meets_constraints(spot, placed)]:
             solid = spot.model_copy(update={"id": object_id})
             has_room = self._floor.has_room(solid, others, len(others) + 1)
@@ -60,7 +65,4 @@ class TargetBuilder:
         return None
 
     def _meets_constraints(self, spot: Solid, placed: Placed) -> bool:
-        return all(
-            offset_along(self._floor.directions[relation], self._solids[anchor], spot) > RELATION_THRESHOLD
-            for relation, anchor in placed.constraints
-        )
+        return all(self._floor.meets(constraint, spot, self._solids) for constraint in placed.constraints)

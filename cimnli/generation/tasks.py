@@ -14,6 +14,7 @@ from cimnli.generation.official import import_family
 from cimnli.generation.planning import GENERATOR, sample_family
 from cimnli.generation.qualities import FULL_TARGETS, RENDERER
 from cimnli.generation.raycast import cast_mask
+from cimnli.generation.reasoning.family import sample_reasoning_family
 from cimnli.generation.rendering import RenderOptions, draw
 from cimnli.generation.streams import Streams
 
@@ -43,6 +44,10 @@ def run_task(task: Task) -> Product:
     questions = task.streams.index < entry.question_scenes
     if task.imported:
         family = import_family(task.domain, task.streams, task.imported, size)
+    elif entry.reasoning:
+        family = sample_reasoning_family(
+            task.domain, task.streams, entry.objects, size, questions=questions, choices=entry.choices
+        )
     else:
         family = sample_family(
             task.domain, task.streams, entry.objects, size, questions=questions, hard=entry.hard, choices=entry.choices

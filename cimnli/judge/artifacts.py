@@ -16,12 +16,12 @@ from torch import Tensor
 
 from cimnli.judge.inspector import WIDTHS
 from cimnli.judge.sources import Source
+from cimnli.judge.views import View
 from cimnli.learning.backbones import to_tensor
 from cimnli.learning.detector import STRIDE, FeaturePyramid
 from cimnli.learning.weights import load_weights
 
 NAME = "artifact-detector"
-SHIPPED = Path(__file__).parent / f"{NAME}.safetensors"
 _DEEPEST_STRIDE = 16
 
 
@@ -69,10 +69,10 @@ def pooled(logits: Tensor) -> Tensor:
 
 
 class ArtifactDetector:
-    def __init__(self, weights: Path, device: torch.device) -> None:
+    def __init__(self, weights: Path, device: torch.device, view: View) -> None:
         self.device = device
         self.network = ArtifactNetwork()
-        self.card = load_weights(weights, self.network, NAME)
+        self.card = load_weights(weights, self.network, NAME + view.suffix)
         self.network.eval().to(device).to(memory_format=torch.channels_last)
 
     @torch.no_grad()

@@ -30,6 +30,7 @@ _LEFT_IF_BARELY_MARKED, _LEFT_IF_ALL_MARKED = 0.6, 0.3  # the share of an edit's
 _ASTRAY = {
     (FaultKind.NOT_REMOVED, FaultKind.REMOVED_OTHER): FaultKind.REMOVED_WRONG_OBJECT,
     (FaultKind.NOT_CHANGED, FaultKind.CHANGED_OTHER): FaultKind.CHANGED_WRONG_OBJECT,
+    (FaultKind.NOT_MOVED, FaultKind.MOVED_OTHER): FaultKind.MOVED_WRONG_OBJECT,
 }
 
 
@@ -44,19 +45,22 @@ def compare(domain: Domain, outcome: Outcome, source: Source, output: Reading) -
     kept = [index for index in others if pairing.present(index)]
     ratios = sharpness(output.image, source.boxes[kept]) / source.sharpness[kept]
     whole = list(whole_picture_faults(source, output, marks, ratios.tolist()))
-    damage = [*whole, *_object_faults(pairing, demands, others)]
+    of_objects = list(_object_faults(pairing, demands, others))
+    damage = [*whole, *of_objects]
     if not whole:  # which mark nearly everything
         blurred = [index for index, ratio in zip(kept, ratios, strict=True) if ratio < MIN_OBJECT_SHARPNESS]
         damage += _surface_faults(pairing, marks, _clear_of(demands, blurred, source), damage)
     demands = [_with_drawing(demand, marked, outcome) for demand, marked in zip(demands, marks.edits, strict=True)]
     unmet = [demand.fault for demand in demands if demand.fault]
+    if of_objects and not demands:
+        unmet = [Fault(FaultKind.EDITED_ANYWAY, of_objects[0].objects, of_objects[0].sentence)]
 
     faults = [*unmet, *damage]
     if whole:
         faults.sort(key=lambda fault: fault not in whole)
     elif unmet and damage and (kind := _ASTRAY.get((unmet[0].kind, damage[0].kind))):
         faults = [replace(damage[0], kind=kind), *unmet[1:], *damage[1:]]
-    progress = fmean([demand.progress for demand in demands] or [1])
+    progress = fmean([demand.progress for demand in demands] or [not unmet])
     return Verdict(not unmet, not damage, progress * preserved(damage), tuple(faults), output.alignment, output.tone)
 
 
@@ -121,7 +125,8 @@ def _with_drawing(demand: Demand, marked: float, outcome: Outcome) -> Demand:
     """Artifacts at an edit's place spoil it. If it wasn't made, they show that it was begun in the right place."""
     if not marked:
         return demand
-    kind = FaultKind.LEFT_TRACE if demand.subject in outcome.vacated else FaultKind.BADLY_DRAWN
+    emptied = set(outcome.vacated) - {placed.replaces for placed in outcome.placed}
+    kind = FaultKind.LEFT_TRACE if demand.subject in emptied else FaultKind.BADLY_DRAWN
     fault = Fault(kind, () if demand.subject is None else (demand.subject,), demand.name)
     if demand.progress == 0:
         return replace(demand, fault=fault, progress=BEGUN)

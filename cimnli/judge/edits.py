@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import dataclass, replace
 
 from cimnli.datasets.domain import Domain
-from cimnli.datasets.outcome import Outcome, Placed
+from cimnli.datasets.outcome import BETWEEN, Outcome, Placed
 from cimnli.judge.faults import Fault, FaultKind
 from cimnli.judge.inspector import Sighting
 from cimnli.judge.pairing import Pairing, spelled
@@ -41,11 +39,52 @@ def check_demands(domain: Domain, outcome: Outcome, pairing: Pairing) -> list[De
     unclaimed = list(pairing.extras)
     placed = []
     for wanted in outcome.placed:
-        placed.append(_placed(domain, wanted, outcome, unclaimed, pairing))
+        if wanted.replaces is not None:
+            placed.append(_swapped(domain, wanted, wanted.replaces, pairing))
+        elif wanted.origin is not None:
+            placed += _moved(domain, wanted, wanted.origin, outcome, unclaimed, pairing)
+        else:
+            placed.append(_placed(domain, wanted, outcome, unclaimed, pairing))
         unclaimed = [extra for extra in unclaimed if extra is not placed[-1].drawn]
-    vacated = [_vacated(index, unclaimed, pairing) for index in outcome.vacated]
+    gone = [_vacated(index, unclaimed, pairing) for index in outcome.gone]
     changed = [_changed(domain, index, values, pairing) for index, values in outcome.changed.items()]
-    return [*vacated, *changed, *placed]
+    return [*gone, *changed, *placed]
+
+
+def _swapped(domain: Domain, wanted: Placed, place: int, pairing: Pairing) -> Demand:
+    """To the eye, the object in that place has turned into the one that should stand there."""
+    values = dict(wanted.attributes.items() - pairing.things[place].attributes.items())
+    demand = _changed(domain, place, dict(sorted(values.items())), pairing)
+    name = f"the {spelled(wanted.attributes)}"
+    fault = Fault(FaultKind.NOT_SWAPPED, (place,), f"{name} is not where {pairing.name(place)} stood")
+    return replace(demand, name=name, fault=demand.fault and fault)
+
+
+def _moved(
+    domain: Domain, wanted: Placed, origin: int, outcome: Outcome, unclaimed: Sequence[Sighting], pairing: Pairing
+) -> list[Demand]:
+    """One demand for the place that it leaves, and one for the place that it goes to."""
+    name = pairing.name(origin)
+
+    def fault(kind: FaultKind, detail: str = name) -> Fault:
+        return Fault(kind, (origin,), detail)
+
+    if pairing.present(origin):
+        copies = [extra for extra in unclaimed if extra.attributes == wanted.attributes]
+        if not copies:
+            progress = BEGUN if pairing.altered(origin) else 0
+            return [Demand(name, origin, pairing.now.get(origin), fault(FaultKind.NOT_MOVED), progress)]
+        arrival = _placed(domain, wanted, outcome, copies, pairing)
+        stays = Demand(name, origin, pairing.now.get(origin), fault(FaultKind.COPIED_NOT_MOVED), 0)
+        return [stays, replace(arrival, fault=None)]
+    if not unclaimed:
+        return [Demand(name, origin, None, fault(FaultKind.REMOVED_NOT_MOVED), BEGUN)]
+    arrival = _placed(domain, wanted, outcome, unclaimed, pairing)
+    if arrival.fault:
+        altered = arrival.fault.kind == FaultKind.ADDED_WRONG_OBJECT
+        kind = FaultKind.CHANGED_IN_MOVING if altered else FaultKind.MOVED_TO_WRONG_PLACE
+        arrival = replace(arrival, fault=fault(kind, f"{name} is {arrival.fault.detail}"))
+    return [Demand(name, origin, None), arrival]
 
 
 def _vacated(index: int, unclaimed: Sequence[Sighting], pairing: Pairing) -> Demand:
@@ -106,11 +145,12 @@ def _placed(
 
 
 def _misplaced(domain: Domain, wanted: Placed, outcome: Outcome, seen: Sighting, pairing: Pairing) -> Fault | None:
-    places = [np.array(thing.position[:2]) for thing in pairing.things]
-    for relation, anchor in wanted.constraints:
-        if (seen.ground - places[anchor]) @ pairing.source.scene.directions[relation][:2] < MIN_OFFSET:
-            where = f"{domain.relations[relation].words[0]} {pairing.name(anchor)}"
-            return Fault(FaultKind.WRONG_SIDE, (anchor,), f"not {where}")
+    places = [thing.position[:2] for thing in pairing.things]
+    for constraint in wanted.constraints:
+        if constraint.slack(seen.ground.tolist(), places, pairing.source.scene.directions) < MIN_OFFSET:
+            relation = BETWEEN if constraint.relation == BETWEEN else domain.relations[constraint.relation].words[0]
+            where = f"{relation} {' and '.join(map(pairing.name, constraint.anchors))}"
+            return Fault(FaultKind.WRONG_SIDE, constraint.anchors, f"not {where}")
     radius = domain.look(wanted.attributes).scale
     for index, (thing, place) in enumerate(zip(pairing.things, places, strict=True)):
         if index not in outcome.vacated and math.dist(seen.ground, place) < radius + thing.look.scale - MAX_OVERLAP:

@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 ERROR_RATES = Path(__file__).with_suffix(".json")
+CLOSE_ERROR_RATES = ERROR_RATES.with_stem("error_rates-close")
 
 
 class ErrorRates(BaseModel):
@@ -17,6 +18,23 @@ class ErrorRates(BaseModel):
     wrong_edits: float
     worst_botch: float
     worst_held_out: float
+
+
+class CloseErrorRates(BaseModel):
+    """In the close view, from `benchmarks/reasoning_judge.py --record`. Likewise in percent, and by kind."""
+
+    version: int
+    weights_sha256: list[str]
+    true_targets: dict[str, float]
+    after_habits: dict[str, float]
+    near_misses: dict[str, float]
+    rejected: dict[
+        str, list[str]
+    ]  # by benchmark: the ids of its true targets that fail, which spares each run that work
+
+
+def close_error_rates() -> CloseErrorRates:
+    return CloseErrorRates.model_validate_json(CLOSE_ERROR_RATES.read_bytes())
 
 
 def error_rates() -> ErrorRates:

@@ -11,6 +11,7 @@ class FaultKind(StrEnum):
     MISSING = "missing"
     RAISED = "raised"
     REFUSED = "refused"
+    BLOCKED = "blocked"
     UNREADABLE = "unreadable"
     BLACK_IMAGE = "black image"
 
@@ -34,6 +35,14 @@ class FaultKind(StrEnum):
     ADDED_WRONG_OBJECT = "added the wrong object"
     WRONG_SIDE = "added on the wrong side"
     NO_ROOM = "added where there is no room"
+    NOT_MOVED = "did not move"
+    MOVED_WRONG_OBJECT = "moved the wrong object"
+    COPIED_NOT_MOVED = "copied instead of moving"
+    REMOVED_NOT_MOVED = "removed instead of moving"
+    CHANGED_IN_MOVING = "changed the moved object"
+    MOVED_TO_WRONG_PLACE = "moved to the wrong place"
+    NOT_SWAPPED = "did not swap"
+    EDITED_ANYWAY = "edited, though nothing fits the description"
     BADLY_DRAWN = "drew the edit badly"
     LEFT_TRACE = "left a trace of the removed object"
 

@@ -13,13 +13,13 @@ from scipy.special import softmax
 from cimnli.datasets.camera import Camera, Floats
 from cimnli.datasets.domain import Domain
 from cimnli.datasets.scenes import Size, Vector
+from cimnli.judge.views import CLEVR_VIEW, View
 from cimnli.learning.backbones import to_tensor
-from cimnli.learning.detector import IMAGE_SIZE, MAX_OBJECTS, Detector
+from cimnli.learning.detector import MAX_OBJECTS, Detector
 from cimnli.learning.framing import framed_image, unframed_boxes
 from cimnli.learning.weights import load_weights, stored_domain
 
 NAME = "inspector"
-SHIPPED = Path(__file__).parent / f"{NAME}.safetensors"
 WIDTHS = (24, 48, 72, 112)
 FOOT_UNIT = 16  # pixels, in the network's output
 _READING_VERSION = 2  # of the cached readings: raise it whenever the framing or the counting of votes changes
@@ -39,12 +39,16 @@ class Sighting:
 
 
 class Inspector:
-    def __init__(self, domain: Domain, weights: Path = SHIPPED, device: torch.device | None = None) -> None:
-        domain.require(stored_domain(weights, NAME).name, "The inspector")
+    def __init__(
+        self, domain: Domain, weights: Path | None = None, device: torch.device | None = None, view: View = CLEVR_VIEW
+    ) -> None:
+        weights = weights or view.weights(NAME)
+        domain.require(stored_domain(weights, NAME + view.suffix).name, "The inspector")
+        self.frame = view.frame
         self.domain = domain
         self.device = device or torch.device("cpu")
         self.network = inspector_network(domain)
-        self.card = load_weights(weights, self.network, NAME)
+        self.card = load_weights(weights, self.network, NAME + view.suffix)
         self.network.eval().to(self.device).to(memory_format=torch.channels_last)
         self._outputs = 4 + len(domain.concepts) + 2  # for each object, with its box
 
@@ -55,7 +59,7 @@ class Inspector:
     def __call__(self, images: Sequence[Image.Image]) -> NDArray[np.float32]:
         """What the network finds in each, as one row of fixed length, so that it can be cached."""
         rows = np.full((len(images), MAX_OBJECTS, self._outputs), np.nan, np.float32)
-        pixels = to_tensor([framed_image(image) for image in images], IMAGE_SIZE, self.device)
+        pixels = to_tensor([framed_image(image, self.frame) for image in images], self.frame, self.device)
         for row, found in zip(rows, self.network.detect(pixels), strict=True):
             row[: len(found.boxes)] = torch.cat([found.boxes, found.extras], 1).cpu().numpy()
         return rows.reshape(len(images), -1)
@@ -71,9 +75,9 @@ class Inspector:
         boxes, extras = np.split(outputs[~np.isnan(outputs[:, 0])], [4], axis=1)
         beliefs = np.concatenate([softmax(extras[:, span], axis=1) for span in self.domain.spans.values()], 1)
         feet = (boxes[:, :2] + boxes[:, 2:]) / 2 + FOOT_UNIT * extras[:, -2:]
-        grounds = Camera(camera, IMAGE_SIZE).ground_points(*feet.T)
+        grounds = Camera(camera, self.frame).ground_points(*feet.T)
         sightings = []
-        for belief, ground, box in zip(beliefs.tolist(), grounds, unframed_boxes(boxes, size), strict=True):
+        for belief, ground, box in zip(beliefs.tolist(), grounds, unframed_boxes(boxes, size, self.frame), strict=True):
             chances = dict(zip(self.domain.concepts, belief, strict=True))
             likeliest = {name: max(a.values, key=chances.__getitem__) for name, a in self.domain.attributes.items()}
             sightings.append(Sighting(likeliest, chances, ground, box))

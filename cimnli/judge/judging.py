@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from cimnli.datasets.executor import Facts, outcome_of
+from cimnli.datasets.executor import Facts, right_outcome
 from cimnli.datasets.records import Instruction
+from cimnli.datasets.storage.benchmarks import chosen_split
 from cimnli.datasets.storage.images import as_image
-from cimnli.datasets.storage.manifest import DEFAULT_FOLDER
 from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.generation import rig
@@ -20,6 +20,7 @@ from cimnli.judge.inspector import Sighting
 from cimnli.judge.reading import Reading
 from cimnli.judge.sources import Aligned, Source, Sources
 from cimnli.judge.verdict import Verdict
+from cimnli.judge.views import View, view_of
 from cimnli.learning.device import choose_device
 
 VERSION = 2  # raise it whenever a verdict could change
@@ -33,21 +34,23 @@ class Judge:
 
     def __init__(
         self,
-        data: str | Path = DEFAULT_FOLDER,
-        split: str = "test",
+        data: str | Path | None = None,
+        split: str | None = None,
         *,
+        benchmark: str | None = None,
         device: str | torch.device | None = None,
         weights: str | Path | None = None,
     ) -> None:
         """`weights` is a folder of networks that `cimnli train` wrote, to use in place of the shipped ones."""
-        self.split = Split(data, split.lower())
+        self.split = chosen_split(data, split, benchmark)
+        view = view_of(self.split)
         self.split.require_images(targets=False)
         _require_true_directions(self.split)
         self.sources = Sources(self.split)
         where = choose_device(None if device is None else str(device))
-        inspector_file, artifacts_file = _weights_files(weights)
-        self.inspector = inspector.Inspector(self.split.domain, inspector_file, where)
-        self.artifact_detector = artifacts.ArtifactDetector(artifacts_file, where)
+        inspector_file, artifacts_file = _weights_files(weights, view)
+        self.inspector = inspector.Inspector(self.split.domain, inspector_file, where, view)
+        self.artifact_detector = artifacts.ArtifactDetector(artifacts_file, where, view)
         self.split.domain.require(self.artifact_detector.card["domain"], "The artifact detector")
         self._batch = CHUNK if where.type == "cuda" else 4  # a processor is quickest with what fits its cache
         self._instructions = {instruction.id: instruction for instruction in self.split.instructions}
@@ -108,7 +111,7 @@ class Judge:
             alignment = outputs[k].alignment
             if alignment.fault:
                 return Verdict.unjudged(alignment.fault, alignment)
-            outcome = outcome_of(instructions[k].program, Facts.of(sources[k].scene), self.split.domain)
+            outcome = right_outcome(instructions[k], Facts.of(sources[k].scene), self.split.domain)
             return compare(self.split.domain, outcome, sources[k], readings[k])
 
         return list(map_in_threads(verdict, range(len(outputs))))
@@ -142,8 +145,8 @@ def _require_true_directions(split: Split) -> None:
             )
 
 
-def _weights_files(folder: str | Path | None) -> list[Path]:
-    shipped = [inspector.SHIPPED, artifacts.SHIPPED]
+def _weights_files(folder: str | Path | None, view: View) -> list[Path]:
+    shipped = [view.weights(network.NAME) for network in (inspector, artifacts)]
     if folder is None:
         return shipped
     own = [Path(folder, path.name) for path in shipped]

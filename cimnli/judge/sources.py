@@ -13,7 +13,7 @@ from cimnli.judge.alignment import Alignment, align
 from cimnli.judge.registration import Registration
 from cimnli.judge.sharpness import detail_of, sharpness, unsharpened
 from cimnli.judge.tone import Tone, ToneCorrection
-from cimnli.learning.detector import IMAGE_SIZE
+from cimnli.judge.views import CLEVR_VIEW, View, view_of
 
 _KEPT = 64  # sources, the latest first
 
@@ -27,11 +27,11 @@ class Aligned:
 class Source:
     """`image`, `labels` and `boxes` are at the judged size: the networks' width, in the dataset's own shape."""
 
-    def __init__(self, scene: Scene, original: Image.Image, mask: Image.Image) -> None:
+    def __init__(self, scene: Scene, original: Image.Image, mask: Image.Image, view: View = CLEVR_VIEW) -> None:
         self.scene = scene
         self.original = original
-        scale = IMAGE_SIZE[0] / original.width
-        size = (IMAGE_SIZE[0], round(original.height * scale))
+        scale = view.frame[0] / original.width
+        size = (view.frame[0], round(original.height * scale))
         self.image = original.resize(size, Image.Resampling.BICUBIC)
         self.labels = np.asarray(mask.resize(size, Image.Resampling.NEAREST))  # 0 on the floor, k + 1 on object k
         self.boxes = np.array([thing.box for thing in scene.objects]) * scale  # [N, 4]
@@ -63,7 +63,8 @@ class Sources:
 
     def __init__(self, split: Split) -> None:
         scenes = split.scenes
-        self._source = lru_cache(_KEPT)(lambda name: Source(scenes[name], split.image(name), split.mask(name)))
+        view = view_of(split)
+        self._source = lru_cache(_KEPT)(lambda name: Source(scenes[name], split.image(name), split.mask(name), view))
 
     def __getitem__(self, scene_id: str) -> Source:
         return self._source(scene_id)

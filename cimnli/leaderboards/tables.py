@@ -7,6 +7,7 @@ import pandas as pd
 
 from cimnli.jobs.outputs import OutputFolder, require_apart
 from cimnli.jobs.spreadsheets import to_csv
+from cimnli.leaderboards import reasoning
 from cimnli.leaderboards.absences import read_reasons
 from cimnli.leaderboards.entries import gather, open_runs
 from cimnli.leaderboards.latex import latex
@@ -32,12 +33,21 @@ def tables(
     opened = list(open_runs(paths))
     require_apart(Path(out), [*paths, *(run.folder for run in opened), _path(statistics), _path(study)])
     folder = tables_folder(Path(out))
-    entries = gather(opened)
-    absent = read_reasons(paths)
-    made = {name: results(layout, entries, absent) for name, layout in LAYOUTS.items()}
-    made |= {"table6": human_study(_path(study))} | dataset_statistics(_path(statistics))
-    made = dict(sorted(made.items(), key=lambda item: int(item[0][5:]) if item[0].startswith("table") else 99))
-    files: dict[str, str | bytes | None] = {f"{name}.png": picture for name, picture in plots(entries).items()}
+    by_kind = [run for run in opened if run.record.dataset.reasoning]
+    others = [run for run in opened if not run.record.dataset.reasoning]
+    made: dict[str, pd.DataFrame] = {}
+    files: dict[str, str | bytes | None] = {}
+    if others or not by_kind:
+        entries = gather(others)
+        absent = read_reasons(paths)
+        made = {name: results(layout, entries, absent) for name, layout in LAYOUTS.items()}
+        made |= {"table6": human_study(_path(study))} | dataset_statistics(_path(statistics))
+        made = dict(sorted(made.items(), key=lambda item: int(item[0][5:]) if item[0].startswith("table") else 99))
+        files = {f"{name}.png": picture for name, picture in plots(entries).items()}
+    if by_kind:
+        made[reasoning.NAME] = reasoning.reasoning_table(by_kind)
+    # A table of an earlier call must not pass for one of these runs.
+    files = {f"{name}.{kind}": None for name in (*_TITLES, reasoning.NAME) for kind in ("csv", "md", "tex")} | files
     for name, table in made.items():
         made[name] = table.round(2) if name in LAYOUTS else table  # the others round for themselves, and only once
         shown = printed(table)
@@ -57,6 +67,8 @@ def tables_folder(out: Path) -> OutputFolder:
 
 
 def title(name: str) -> str:
+    if name == reasoning.NAME:
+        return reasoning.TITLE
     return f"{_TITLES[name]} (the paper's Table {name[5:]})" if name.startswith("table") else _TITLES[name]
 
 

@@ -8,12 +8,11 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from cimnli.learning.detector import IMAGE_SIZE, frame_places
+from cimnli.learning.detector import frame_places
 
 WINDOW = (144, 112)  # nine tenths of a whole frame is floor
 PASTED = 32  # the label of the second scene's first object
 LABELS = 2 * PASTED
-_PLACES = frame_places()
 
 
 class Picture(Protocol):
@@ -31,7 +30,7 @@ def training_window(first: Picture, second: Picture, zoom: float, mirrored: bool
     """Pixels [3, h, w], their places in the frame [2, h, w], and the mask [h, w]."""
     box = torch.from_numpy(first.boxes[int(torch.randint(len(first.boxes), ()))])
     if torch.rand(()) < 0.1:  # anywhere, so that the frame's empty edges are seen too
-        box = (torch.rand(2) * torch.tensor(IMAGE_SIZE)).repeat(2)
+        box = (torch.rand(2) * torch.tensor(first.mask.shape[::-1])).repeat(2)
     return _cut(*_crowded(first, second), box, zoom, mirrored)
 
 
@@ -64,13 +63,14 @@ def _crowded(first: Picture, second: Picture) -> tuple[Tensor, Tensor]:
 
 def _cut(image: Tensor, mask: Tensor, box: Tensor, zoom: float, mirrored: bool) -> tuple[Tensor, Tensor, Tensor]:
     """From [H, W, 3] bytes, a WINDOW somewhere around `box`."""
-    frame = torch.tensor(IMAGE_SIZE)
+    frame = torch.tensor(mask.shape[::-1])
+    places = frame_places(mask.shape[::-1])
     extent = (torch.tensor(WINDOW) / zoom).round().long()
     corner = (
         ((box[:2] + box[2:]) / 2 - extent * (0.15 + 0.7 * torch.rand(2))).long().clamp(min=0).minimum(frame - extent)
     )
     (left, top), (right, bottom) = corner.tolist(), (corner + extent).tolist()
-    pixels = torch.cat([image[top:bottom, left:right].permute(2, 0, 1) / 255, _PLACES[:, top:bottom, left:right]])
+    pixels = torch.cat([image[top:bottom, left:right].permute(2, 0, 1) / 255, places[:, top:bottom, left:right]])
     pixels = F.interpolate(pixels[None], WINDOW[::-1], mode="bilinear")[0]
     labels = F.interpolate(mask[None, None, top:bottom, left:right].float(), WINDOW[::-1], mode="nearest-exact")[0, 0]
     if mirrored:

@@ -4,6 +4,7 @@ Voting copes with occlusion: an object needs a few visible cells, not a visible 
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 import torch.nn.functional as F
@@ -89,14 +90,16 @@ class Detector(FeaturePyramid):
 
     @torch.no_grad()
     def detect(self, images: Tensor) -> list[Detections]:
-        """Whole frames of IMAGE_SIZE."""
-        logits, boxes, extras = self(images, frame_places(images.device).expand(len(images), -1, -1, -1))
-        return [_count_votes(*each) for each in zip(logits.sigmoid(), boxes, extras, strict=True)]
+        """Whole frames, of the size that it was trained on."""
+        frame = (images.shape[3], images.shape[2])
+        logits, boxes, extras = self(images, frame_places(frame, images.device).expand(len(images), -1, -1, -1))
+        return [_count_votes(frame, *each) for each in zip(logits.sigmoid(), boxes, extras, strict=True)]
 
 
-def frame_places(device: torch.device | None = None) -> Tensor:
+@cache
+def frame_places(frame: Size, device: torch.device | None = None) -> Tensor:
     """[2, H, W]: each pixel's x and y, from -1 to 1. Perspective makes size depend on them."""
-    x, y = ((torch.arange(n, device=device) + 0.5) / n * 2 - 1 for n in IMAGE_SIZE)
+    x, y = ((torch.arange(n, device=device) + 0.5) / n * 2 - 1 for n in frame)
     return torch.stack(torch.meshgrid(x, y, indexing="xy"))
 
 
@@ -114,7 +117,7 @@ def box_iou(a: Tensor, b: Tensor) -> Tensor:
     return shared / (area(a) + area(b) - shared + 1e-6)
 
 
-def _count_votes(votes: Tensor, boxes: Tensor, extras: Tensor) -> Detections:
+def _count_votes(frame: Size, votes: Tensor, boxes: Tensor, extras: Tensor) -> Detections:
     voting = votes > _MIN_VOTE
     votes, values = votes[voting], torch.cat([boxes, extras], 1)[voting]
     found = values[:0]
@@ -128,4 +131,4 @@ def _count_votes(votes: Tensor, boxes: Tensor, extras: Tensor) -> Detections:
         if votes[agreeing].sum() > needed and not (box_iou(mean[:4], found[:, :4]) > _SAME_OBJECT).any():
             found = torch.cat([found, mean[None]])
         votes, values = votes[~agreeing], values[~agreeing]
-    return Detections(torch.minimum(found[:, :4].clamp(min=0), found.new_tensor(IMAGE_SIZE * 2)), found[:, 4:])
+    return Detections(torch.minimum(found[:, :4].clamp(min=0), found.new_tensor(frame * 2)), found[:, 4:])

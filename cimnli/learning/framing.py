@@ -15,17 +15,17 @@ from cimnli.datasets.weak import WeakExample
 from cimnli.learning.detector import IMAGE_SIZE
 
 
-def framed_image(image: Image.Image) -> Image.Image:
-    return _refitted(image, IMAGE_SIZE, Image.Resampling.BICUBIC)
+def framed_image(image: Image.Image, frame: Size = IMAGE_SIZE) -> Image.Image:
+    return _refitted(image, frame, Image.Resampling.BICUBIC)
 
 
-def framed_example(example: WeakExample) -> WeakExample:
+def framed_example(example: WeakExample, frame: Size = IMAGE_SIZE) -> WeakExample:
     image, mask = Image.fromarray(example.image), Image.fromarray(example.mask)
     return replace(
         example,
-        image=np.array(framed_image(image)),
-        mask=np.array(_refitted(mask, IMAGE_SIZE, Image.Resampling.NEAREST)),
-        boxes=framed_boxes(example.boxes, image.size),
+        image=np.array(framed_image(image, frame)),
+        mask=np.array(_refitted(mask, frame, Image.Resampling.NEAREST)),
+        boxes=framed_boxes(example.boxes, image.size, frame),
     )
 
 
@@ -33,12 +33,12 @@ def unframed_image(image: Image.Image, size: Size) -> Image.Image:
     return _refitted(image, size, Image.Resampling.BICUBIC)
 
 
-def framed_boxes(boxes: ArrayLike, size: Size) -> NDArray[np.float32]:
-    return _moved(boxes, size, IMAGE_SIZE).astype(np.float32)
+def framed_boxes(boxes: ArrayLike, size: Size, frame: Size = IMAGE_SIZE) -> NDArray[np.float32]:
+    return _moved(boxes, size, frame).astype(np.float32)
 
 
-def unframed_boxes(boxes: ArrayLike, size: Size) -> NDArray[np.float64]:
-    return _moved(boxes, IMAGE_SIZE, size)
+def unframed_boxes(boxes: ArrayLike, size: Size, frame: Size = IMAGE_SIZE) -> NDArray[np.float64]:
+    return _moved(boxes, frame, size)
 
 
 def _refitted(image: Image.Image, size: Size, resampling: Image.Resampling) -> Image.Image:

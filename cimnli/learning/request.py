@@ -39,6 +39,10 @@ class TrainingRequest:
     def training_split(self, model: str) -> tuple[Split, dict[str, Any]]:
         """The train split, and the beginning of the card, whose `train_size` is how much of it to use."""
         split = Split(self.data, "train")
+        if split.entry.reasoning:
+            raise CimnliError(
+                f"{model} learns the paper's three edits, and {self.data} has the reasoning kinds. Give other --data."
+            )
         available = split.counts.instructions
         train_size = available if self.train_size is None else self.train_size
         if not 1 <= train_size <= available:

@@ -3,6 +3,7 @@
 from cimnli.models.card import ModelCard
 from cimnli.models.protocols import (
     BatchEditor,
+    Blocked,
     Editor,
     Explainer,
     FatalError,
@@ -15,6 +16,7 @@ from cimnli.models.protocols import (
 
 __all__ = [
     "BatchEditor",
+    "Blocked",
     "Editor",
     "Explainer",
     "FatalError",

@@ -24,6 +24,7 @@ class ModelCard(BaseModel):
     supervision: Supervision | None = None
     reduced: bool | None = None  # smaller, or trained for less time, than the published model
     trained_for_hard: bool | None = None
+    rewrites: bool | None = None  # whether it puts the instruction into other words before it edits
     weights_sha256: str | None = None
     revision: str | None = None  # anything else that changes with the model, such as a commit on a hub
 

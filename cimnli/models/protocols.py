@@ -14,11 +14,15 @@ _BATCH_SIZE = 8
 
 
 class Refusal(CimnliError):
-    """A model declines an instruction, and says why. In an evaluation it counts as a miss."""
+    """A model declines an instruction, and says why. In an evaluation it is a miss, unless that is impossible."""
 
     def __init__(self, reason: str, trace: "Trace | None" = None) -> None:
         super().__init__(reason)
         self.trace = trace  # the reasoning as far as it got, with the unedited image
+
+
+class Blocked(Refusal):
+    """A service's content filter stopped the request. That is no answer of the model's, so it is always a miss."""
 
 
 class FatalError(CimnliError):

@@ -53,7 +53,7 @@ class Networks(nn.Module):
                     nodes[index] = self.change(attribute, nodes[index], vectors[value])
             graph = self.visual.connect(torch.stack(nodes))
         for placed in outcome.placed:
-            relation, anchor = placed.constraints[0]
+            relation, anchor, _ = placed.constraints[0]
             concepts = torch.stack([vectors[value] for value in placed.attributes.values()])
             graph = self.add(graph, concepts, anchor, relations[relation])
         return remove(graph, outcome.vacated) if outcome.vacated else graph

@@ -25,6 +25,7 @@ _SET_HERE = {"http_options", "image_config", "response_modalities", "seed", "can
 _OWN = {"base_url", "image_size", "timeout", "retries"}
 # A bad key has the status 400, and a spent quota the 429 of a rate limit, so only the details tell them apart.
 _FATAL = re.compile(r"API_KEY_INVALID|API key|FAILED_PRECONDITION|PerDay|limit: 0\b|depleted|spending cap")
+_OWN_ENDINGS = ("STOP", "NO_IMAGE")  # any other means that a filter or a limit cut the model short
 
 
 class GeminiEditor(HostedEditor):
@@ -92,8 +93,11 @@ class GeminiEditor(HostedEditor):
             return Reply(images[-1], usage)
         blocked = reply.prompt_feedback and reply.prompt_feedback.block_reason
         ending = blocked or (reply.candidates and reply.candidates[0].finish_reason)
-        words = " ".join(part.text for part in parts if part.text) or "the reply held no image"
-        return Reply(self.refusal(f"{words} ({ending.value})" if ending else words), usage)
+        words = " ".join(part.text for part in parts if part.text).strip()
+        if words and (not ending or ending.value in _OWN_ENDINGS):
+            return Reply(self.refusal(words), usage)
+        words = words or "the reply held no image"
+        return Reply(self.blocked(f"{words} ({ending.value})" if ending else words), usage)
 
 
 def _delay(error: Any) -> float | None:

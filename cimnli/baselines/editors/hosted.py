@@ -20,7 +20,7 @@ from cimnli.datasets.scenes import Size
 from cimnli.datasets.storage.images import png
 from cimnli.datasets.storage.padding import padded
 from cimnli.errors import CimnliError
-from cimnli.models import FatalError, Refusal, Reply
+from cimnli.models import Blocked, FatalError, Refusal, Reply
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 60  # seconds, doubling from one try to the next
 _RATE_LIMITED_TRIES = 12
@@ -68,6 +68,10 @@ class HostedEditor(ABC):
 
     def refusal(self, words: str) -> Refusal:
         return Refusal(self._without_key(words))
+
+    def blocked(self, words: str) -> Blocked:
+        """For a reply that holds neither an image nor the model's own reason for giving none."""
+        return Blocked(self._without_key(words))
 
     def _with_retries(self, image: Image, text: str, seed: int) -> Reply:
         failures = rate_limits = 0

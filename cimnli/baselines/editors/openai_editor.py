@@ -77,7 +77,7 @@ class OpenAIEditor(HostedEditor):
         except openai.APIStatusError as error:
             words = str(error.body.get("message", error.body) if isinstance(error.body, dict) else error.message)
             if error.code in _REFUSALS:
-                return Reply(self.refusal(words))
+                return Reply(self.blocked(words))
             fatal = error.status_code < 500 and bool(_FATAL.search(f"{error.code} {error.type} {error.param}"))
             raise ServiceError(words, error.status_code, fatal, retry_after(error.response.headers)) from None
         except (openai.APIError, ValueError) as error:  # a stall, a dropped connection, or half a reply
@@ -91,4 +91,4 @@ class OpenAIEditor(HostedEditor):
             return Reply(base64.b64decode(picture.b64_json), usage)
         if picture and picture.url:
             raise ServiceError("a link in place of the image. Give --option response_format=b64_json", 200, fatal=True)
-        return Reply(self.refusal("the reply held no image"), usage)
+        return Reply(self.blocked("the reply held no image"), usage)

@@ -10,17 +10,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tqdm.auto import tqdm
 
-from cimnli.datasets.records import Instruction, Question
+from cimnli.datasets.records import WORDINGS, Instruction, Question
 from cimnli.datasets.scenes import Scene
-from cimnli.datasets.storage.inputs import write_inputs
-from cimnli.datasets.storage.manifest import DEFAULT_FOLDER, image_file, read_manifest
+from cimnli.datasets.storage.benchmarks import chosen_data
+from cimnli.datasets.storage.inputs import write_inputs, write_prompts
+from cimnli.datasets.storage.manifest import read_manifest
 from cimnli.datasets.storage.padding import parse_size
 from cimnli.datasets.storage.split import Split
-from cimnli.errors import CimnliError, unknown_name
+from cimnli.errors import CimnliError, chosen_names
 from cimnli.formats.migrations import migrate_export_marker
 from cimnli.jobs.files import atomic, claim, digest, write
 
-FORMATS = ("parquet", "clevr", "inputs")
+FORMATS = ("parquet", "clevr", "inputs", "prompts")
+_WITHOUT_ANSWERS = {"inputs": write_inputs, "prompts": write_prompts}
 _MARKER = ".cimnli-export"
 _ROWS_PER_GROUP = 100
 _IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
@@ -33,41 +35,45 @@ log = logging.getLogger(__name__)
 
 
 def export(
-    data: str | Path = DEFAULT_FOLDER,
+    data: str | Path | None = None,
     out: str | Path = "export",
     *,
+    benchmark: str | None = None,
     format: str | None = None,
     splits: str | Sequence[str] | None = None,
     size: str | int | None = None,
+    wording: str = "original",
 ) -> Path:
     """Writes the chosen splits in one of FORMATS, and returns `out`.
 
-    By default that is every split, as both Parquet and CLEVR's JSON. The inputs are by default those of `test`.
+    By default that is every split, as both Parquet and CLEVR's JSON. The inputs are by default those of `test`, and
+    they are a benchmark's default format.
     """
     out = Path(out)
-    formats = FORMATS[:2] if format is None else (format.lower(),)
-    if formats[0] not in FORMATS:
-        raise unknown_name("format", formats[0], FORMATS)
-    inputs = "inputs" in formats
-    if size is not None and not inputs:
-        raise CimnliError("--size is for --format inputs. Drop it.")
-    manifest = read_manifest(Path(data))
-    usual = ["test"] if inputs and "test" in manifest.splits else manifest.splits
+    data = chosen_data(data, benchmark)
+    manifest = read_manifest(data)
+    usual_formats = ["inputs"] if manifest.benchmark else FORMATS[:2]
+    formats = usual_formats if format is None else chosen_names("format", [format], FORMATS)
+    [wording] = chosen_names("wording", [wording], WORDINGS)
+    write_questions = _WITHOUT_ANSWERS.get(formats[0])
+    if not write_questions and (manifest.benchmark or size is not None or wording != "original"):
+        raise CimnliError("--benchmark, --size and --wording are for --format inputs and --format prompts.")
+    usual = ["test"] if "inputs" in formats and "test" in manifest.splits else manifest.splits
     names = splits.split(",") if isinstance(splits, str) else splits or usual
     chosen = [Split(data, name.strip().lower()) for name in names]
-    for split in chosen if formats != ("clevr",) else ():
+    for split in chosen if formats != ["clevr"] else ():
         split.require_images(targets=False)
     # The marker keeps one dataset's splits from being mixed with another's, and inputs from lying beside answers.
     origin = manifest.model_dump_json(include={"seed", "settings"})
     padded_size = None if size is None else parse_size(size, "--size")
-    if inputs:
-        origin = f"inputs {digest([origin, padded_size, [split.name for split in chosen]])}"
+    if write_questions:
+        origin = f"{formats[0]} {digest([origin, padded_size, wording, [split.name for split in chosen]])}"
     with claim(out, _MARKER):
         if (out / _MARKER).exists() and migrate_export_marker((out / _MARKER).read_text("utf-8")) != origin:
             raise CimnliError(f"{out} holds the export of another dataset, or in another form. Choose another --out.")
         write(out / _MARKER, origin)
-        if inputs:
-            write_inputs(chosen, out, padded_size)
+        if write_questions:
+            write_questions(chosen, out, padded_size, wording)
         for split in chosen:
             if "parquet" in formats:
                 _write_parquet(split, out / "data" / f"{split.name.replace('-', '_')}-00000-of-00001.parquet")
@@ -77,18 +83,19 @@ def export(
 
 
 def _write_parquet(split: Split, path: Path) -> None:
+    columns = _COLUMNS | ({"kind": pa.string()} if split.entry.reasoning else {})
     # `datasets` decodes a column as images when the file's own metadata says so.
     features = {
         name: {"_type": "Image"} if kind == _IMAGE else {"_type": "Value", "dtype": str(kind)}
-        for name, kind in _COLUMNS.items()
+        for name, kind in columns.items()
     }
-    schema = pa.schema(_COLUMNS, metadata={"huggingface": json.dumps({"info": {"features": features}})})
+    schema = pa.schema(columns, metadata={"huggingface": json.dumps({"info": {"features": features}})})
 
     def image(scene_id: str) -> dict[str, Any]:
-        return {"bytes": split.content(image_file(scene_id)), "path": f"{scene_id}.png"}
+        return {"bytes": split.png(scene_id), "path": f"{scene_id}.png"}
 
     def row(instruction: Instruction) -> dict[str, Any]:
-        return instruction.model_dump(include=set(_COLUMNS)) | {
+        return instruction.model_dump(include=set(columns)) | {
             "input_image": image(instruction.source),
             "edit_prompt": instruction.text,
             "edited_image": image(instruction.target) if split.has_targets else None,

@@ -5,15 +5,17 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from cimnli.datasets.choices import ANYTHING, Choices
+from cimnli.datasets.kinds import kinds_in_scenes
 from cimnli.datasets.scenes import Size
 from cimnli.errors import CimnliError
 from cimnli.formats.migrations import migrate_manifest
 from cimnli.formats.versioned import read_versioned
 
 FORMAT_VERSION = 2
+TARGETS_PER_SCENE = 3  # outside a reasoning split
 DEFAULT_FOLDER = Path("data/cim-nli")
 MANIFEST = "manifest.json"
 CHECKSUMS = "checksums.sha256"
@@ -53,7 +55,19 @@ class SplitEntry(BaseModel):
     question_scenes: int  # the first so many sources have questions
     hard: bool  # whether its instructions have the hard relations in place of the paper's
     choices: Choices = ANYTHING
+    reasoning: bool = False  # whether it has the benchmark's kinds, and its close view
     contents: Contents | None = None  # None until the split's first run has finished
+
+    def instructions_in(self, sources: int) -> int:
+        """In the first so many."""
+        return kinds_in_scenes(sources) if self.reasoning else sources * TARGETS_PER_SCENE
+
+
+class Frozen(BaseModel):
+    """Of a benchmark. Its images are WebP, its targets are small, and only its sources have masks."""
+
+    name: str
+    canary: str  # by which its text can be found in a training corpus, and kept out
 
 
 class Manifest(BaseModel):
@@ -63,6 +77,7 @@ class Manifest(BaseModel):
     settings: Settings
     versions: dict[str, str] = {}
     splits: dict[str, SplitEntry] = {}
+    benchmark: Frozen | None = Field(None, exclude_if=lambda frozen: frozen is None)
 
     def fingerprints(self) -> dict[str, str]:
         """Of the finished splits."""
@@ -82,8 +97,8 @@ def fingerprint(settings: Settings, hashes: Mapping[str, str]) -> str:
     return hashlib.sha256(json.dumps([*drawn, *(hashes[name] for name in RECORD_FILES)]).encode()).hexdigest()
 
 
-def image_file(scene_id: str) -> str:
-    return f"images/{scene_id}.png"
+def image_file(scene_id: str, suffix: str = ".png") -> str:
+    return f"images/{scene_id}{suffix}"
 
 
 def mask_file(scene_id: str) -> str:

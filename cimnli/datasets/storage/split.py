@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from cimnli.datasets.domain import load_domain
 from cimnli.datasets.records import Instruction, InstructionText, Question
 from cimnli.datasets.scenes import Record, Scene
+from cimnli.datasets.storage.images import png
 from cimnli.datasets.storage.manifest import (
     CHECKSUMS,
     HARD_FILES,
@@ -39,6 +40,8 @@ class Split:
         self.name = name
         self.folder = Path(root) / name
         self.manifest = read_manifest(self.root)
+        self.benchmark = self.manifest.benchmark and self.manifest.benchmark.name
+        self.image_suffix = ".webp" if self.benchmark else ".png"
         self.domain = load_domain(self.manifest.settings.domain)
         if name not in self.manifest.splits:
             raise CimnliError(
@@ -55,7 +58,7 @@ class Split:
         if verify and (self.fingerprint != self.found_fingerprint() or not self.checksums_intact()):
             raise CimnliError(
                 f"The records or checksums in {self.folder} differ from its manifest. "
-                "Run its generate-dataset command again to restore them."
+                f"{'Install cimnli' if self.benchmark else 'Run its generate-dataset command'} again to restore them."
             )
 
     def checksums_intact(self) -> bool:
@@ -67,6 +70,9 @@ class Split:
         return fingerprint(self.manifest.settings, {file: sha256(self.folder / file) for file in RECORD_FILES})
 
     def require_images(self, *, targets: bool) -> None:
+        """`targets` are wanted at full size."""
+        if targets and self.benchmark:
+            raise CimnliError(f"{self.benchmark} has only small targets, to look at. Report success on it.")
         if self.counts.rendered_sources < self.counts.sources:
             raise CimnliError(f"{self.folder} lacks source images. Run generate-dataset again without --no-images.")
         if targets and self.manifest.settings.official_images:
@@ -75,6 +81,9 @@ class Split:
             )
         if targets and not self.has_targets:
             raise CimnliError(f"{self.folder} lacks target images. Run generate-dataset again without --no-targets.")
+
+    def require_targets_to_look_at(self) -> None:
+        self.require_images(targets=not self.benchmark)
 
     def require_targets(self, instructions: int) -> None:
         """Of the first so many, to train on."""
@@ -122,11 +131,20 @@ class Split:
                 except ValidationError as error:
                     raise CimnliError(f"{self.folder / file}, line {number}: {first_problem(error)}.") from None
 
+    def image_file(self, scene_id: str) -> str:
+        return image_file(scene_id, self.image_suffix)
+
     def image_path(self, scene_id: str) -> Path:
-        return self.folder / image_file(scene_id)
+        return self.folder / self.image_file(scene_id)
+
+    def image_bytes(self, scene_id: str) -> bytes:
+        return self.content(self.image_file(scene_id))
+
+    def png(self, scene_id: str) -> bytes:
+        return png(self.image(scene_id)) if self.benchmark else self.image_bytes(scene_id)
 
     def image(self, scene_id: str) -> Image.Image:
-        return self._open(image_file(scene_id))
+        return self._open(self.image_file(scene_id))
 
     def mask(self, scene_id: str) -> Image.Image:
         return self._open(mask_file(scene_id))
@@ -136,7 +154,8 @@ class Split:
         path = self.folder / file
         content = path.read_bytes() if path.is_file() else b""
         if hashlib.sha256(content).hexdigest() != self.checksums.get(file):
-            raise CimnliError(f"{path} is missing or was changed. Delete it, and run generate-dataset again.")
+            mend = "Install cimnli again" if self.benchmark else "Delete it, and run generate-dataset again"
+            raise CimnliError(f"{path} is missing or was changed. {mend}.")
         return content
 
     @cached_property

@@ -9,6 +9,7 @@ from PIL.Image import Image
 from tqdm.auto import tqdm
 
 from cimnli.datasets.scenes import Scene
+from cimnli.errors import CimnliError
 from cimnli.eval.features import Features, dataset_features, encode
 from cimnli.eval.metrics.context import Context, Metric, Scores
 from cimnli.learning.downloads import downloading
@@ -60,8 +61,10 @@ def direction_similarity(image_change: Features, text_change: Features) -> Featu
 
 
 def _score(context: Context) -> Scores:
-    clip = Clip(context.device)
     split = context.split
+    if split.entry.reasoning:
+        raise CimnliError("its captions tell no move or swap apart, so it is not for a reasoning split")
+    clip = Clip(context.device)
     outputs = encode(clip, context.frames.image, context.keys)
     sources, source_of = np.unique(context.sources, return_inverse=True)
     change = outputs - dataset_features(clip, split, sources.tolist())[source_of]

@@ -9,13 +9,14 @@ from cimnli.datasets.scenes import Size
 from cimnli.eval.features import dataset_features, encode
 from cimnli.eval.metrics.context import Context, Metric, Scores
 from cimnli.judge.inspector import Inspector, Sighting
+from cimnli.judge.views import view_of
 
 _UNLIKE = 1000.0
 
 
 def _score(context: Context) -> Scores:
     split = context.split
-    inspector = Inspector(split.domain, device=context.device)
+    inspector = Inspector(split.domain, device=context.device, view=view_of(split))
     split.require_images(targets=True)
     outputs = encode(inspector, context.frames.image, context.keys)
     targets = dataset_features(inspector, split, context.targets)

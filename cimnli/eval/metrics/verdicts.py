@@ -1,11 +1,13 @@
 """`success`, `edit_made` and `rest_kept`: the judge's verdicts."""
 
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
+from cimnli.datasets.kinds import KINDS
 from cimnli.datasets.records import Instruction
 from cimnli.errors import CimnliError
 from cimnli.eval.attribution import failed_stage
@@ -14,6 +16,7 @@ from cimnli.eval.metrics.context import Context, Metric, Scores
 from cimnli.eval.predictions import Predictions
 from cimnli.jobs.files import digest
 from cimnli.jobs.pools import map_in_threads
+from cimnli.judge.error_rates import close_error_rates
 from cimnli.judge.judging import CHUNK, VERSION, Judge
 from cimnli.judge.verdict import Verdict
 
@@ -39,12 +42,17 @@ def _score(context: Context) -> Scores:
     if context.split.has_targets:
         ceiling = _ceiling(judge, list({example.id: example.instruction for example in context.examples}.values()))
         scores.notes["success"] = f"the judge accepts {ceiling:.1f}% of these examples' true targets"
+    kinds = {example.instruction.kind for example in context.examples} & set(KINDS)
+    if 0 < len(kinds) < len(KINDS):
+        partial = f"all is the mean of only {len(kinds)} of the {len(KINDS)} kinds"
+        scores.notes["success"] = ", and ".join(filter(None, [scores.notes.get("success"), partial]))
     return scores
 
 
 def _verdicts(judge: Judge, context: Context) -> list[Verdict]:
     frames = context.frames
     verdicts = {key: Verdict.unjudged(fault) for key, fault in frames.failures.items()}
+    verdicts |= dict.fromkeys(frames.declined, Verdict(edit_made=True, rest_kept=True, score=1.0, faults=()))
     drawn = [example for example in context.examples if example.key in frames.arrivals]
     with tqdm(desc="judging", total=len(drawn), unit="edit", delay=1) as bar:
         for start in range(0, len(drawn), CHUNK):
@@ -60,7 +68,8 @@ def _stages(context: Context, verdicts: Sequence[Verdict]) -> Iterator[str]:
     predictions = Predictions(context.folder)
     for example, verdict in zip(context.examples, verdicts, strict=True):
         scene = context.split.scenes[example.instruction.source]
-        reasoning = None if verdict.success else predictions.reasoning(example.key)
+        one_edit = example.instruction.kind in (None, "chain")  # the stages are those of the paper's pipeline
+        reasoning = predictions.reasoning(example.key) if one_edit and not verdict.success else None
         yield (
             failed_stage(context.split.domain, scene, example.instruction.program, reasoning, verdict)
             if reasoning
@@ -70,6 +79,10 @@ def _stages(context: Context, verdicts: Sequence[Verdict]) -> Iterator[str]:
 
 def _ceiling(judge: Judge, instructions: Sequence[Instruction]) -> float:
     """The percentage of their true targets that the judge accepts. Every run on them shares it."""
+    if judge.split.benchmark:
+        recorded = close_error_rates()
+        if (recorded.version, recorded.weights_sha256) == (VERSION, judge.weights_sha256):
+            return 100 * fmean(i.id not in recorded.rejected[judge.split.benchmark] for i in instructions)
 
     def accepted() -> Iterator[NDArray[np.float32]]:
         for start in tqdm(range(0, len(instructions), CHUNK), "judging true targets", unit="batch", delay=1):

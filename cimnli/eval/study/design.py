@@ -11,9 +11,9 @@ import pandas as pd
 from PIL import Image
 from pydantic import BaseModel
 
+from cimnli.datasets.kinds import IMPOSSIBLE
 from cimnli.datasets.records import Instruction
 from cimnli.datasets.storage.images import png
-from cimnli.datasets.storage.manifest import image_file
 from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval.examples import Selection
@@ -118,10 +118,11 @@ def draw_design(runs: Sequence[Run], split: Split, examples: int, seed: int) -> 
             raise CimnliError(f"{run.folder} has no images. Give the run of an editor.")
     if len(names := {(run.record.model.name, run.record.model.train_size) for run in runs}) < len(runs):
         raise CimnliError(f"These {len(runs)} runs are of {len(names)} models. Evaluate each under its own --name.")
-    split.require_images(targets=True)
+    split.require_targets_to_look_at()
     tables = [_first_samples(run) for run in runs]
     first = runs[0].record
     worded = Selection(wording=first.wording, texts=first.texts).examples(split)
+    worded = [example for example in worded if example.instruction.kind != IMPOSSIBLE]  # there is no edit to rate
     shared = [example for example in worded if all(example.id in table.index for table in tables)]
     if len(shared) < examples:
         raise CimnliError(f"These runs share {len(shared)} examples, not {examples}. Lower --examples.")
@@ -150,7 +151,7 @@ def store_design(folder: Path, design: Design, runs: Sequence[Run], split: Split
     instructions = {instruction.id: instruction for instruction in split.instructions}
     for item in design.items:  # a damaged dataset is refused before the design is fixed
         for scene in (instructions[item.id].source, instructions[item.id].target):
-            split.content(image_file(scene))
+            split.image_bytes(scene)
     if not (folder / RECORD).exists():
         write(folder / RECORD, design.model_dump_json(indent=2) + "\n")
     for item in design.items:

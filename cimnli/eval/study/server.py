@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import BaseModel, Field, StrictBool
 
+from cimnli.datasets.storage.benchmarks import open_benchmark
 from cimnli.datasets.storage.manifest import DEFAULT_FOLDER
 from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
@@ -52,7 +53,8 @@ def study(
     if existing and not opened and seed is not None:
         raise CimnliError(f"The examples of the study in {folder} are drawn already. Drop --seed.")
     if opened:
-        split = Split(data, opened[0].record.dataset.split)
+        dataset = opened[0].record.dataset
+        split = open_benchmark(dataset.benchmark) if dataset.benchmark else Split(data, dataset.split)
         count = len(existing.items) if existing else _EXAMPLES if examples is None else examples
         drawn = stored.draw_design(opened, split, count, seed or 0)
     # The port is taken before anything is written, so that a start that fails leaves no study behind.

@@ -51,7 +51,8 @@ def table6(design: Design, sheets: Sequence[Sheet]) -> pd.DataFrame:
         row["note"] = "; ".join(note for note, holds in notes.items() if holds)
         if done:
             shares = said[:, :, model].mean(0)  # [items, questions]
-            bounds = interval(shares, np.ones(shape[0])).T.ravel() if shape[0] > 1 else [np.nan] * len(_BOUNDS)
+            by_item = shares[..., None]
+            bounds = interval(by_item, np.ones_like(by_item)).T.ravel() if shape[0] > 1 else [np.nan] * len(_BOUNDS)
             row |= dict(zip([*QUESTIONS, *_BOUNDS], [*shares.mean(0), *bounds], strict=True))
             if agreed := [said[:, i, model] == verdict for i, verdict in judged if verdict]:
                 row["inspector_agrees"] = np.mean(agreed)

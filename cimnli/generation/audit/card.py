@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 from PIL import Image, ImageDraw, ImageFont
 
+from cimnli.datasets.storage.manifest import TARGETS_PER_SCENE
 from cimnli.datasets.storage.split import Split
-from cimnli.generation.planning import TARGETS_PER_SCENE
+from cimnli.generation.audit.solvers import LIMIT
 from cimnli.jobs.markdown import markdown_grid
 
 _CELL = (240, 180)
@@ -24,7 +25,7 @@ def contact_sheet(splits: Sequence[Split]) -> Image.Image | None:
     pen = ImageDraw.Draw(sheet)
     font = ImageFont.load_default(11)
     for row, (split, k) in enumerate(rows):
-        first = k * TARGETS_PER_SCENE
+        first = split.entry.instructions_in(k)
         edits = split.instructions[first : first + TARGETS_PER_SCENE]
         cells = [(edits[0].source, edits[0].source), *((edit.target, edit.text) for edit in edits)]
         for column, (scene_id, caption) in enumerate(cells):
@@ -68,7 +69,18 @@ The largest distance of any value's share from even, in points. Hops count scene
 
 {_markdown(worst)}
 
-## Shortcuts
+{_shortcuts(tables)}"""
+
+
+def _shortcuts(tables: Mapping[str, pd.DataFrame]) -> str:
+    if len(tables["solvers"]):
+        return f"""## Shortcuts
+
+How often a solver that skips the reasoning is right, in percent. None may pass {LIMIT}%.
+
+{_markdown(tables["solvers"])}
+"""
+    return f"""## Shortcuts
 
 How often a solver finds a chain's object without reading its first description, in percent.
 

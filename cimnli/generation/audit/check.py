@@ -1,7 +1,7 @@
 """Checks a dataset's files and records, and writes its statistics and card."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -10,47 +10,55 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from cimnli.datasets.executor import Facts
-from cimnli.datasets.records import Question
+from cimnli.datasets.kinds import IMPOSSIBLE
+from cimnli.datasets.records import Instruction, Question
 from cimnli.datasets.scenes import Scene
+from cimnli.datasets.storage.benchmarks import chosen_data
 from cimnli.datasets.storage.images import png
 from cimnli.datasets.storage.manifest import (
     CHECKSUMS,
-    DEFAULT_FOLDER,
     RECORD_FILES,
-    image_file,
     mask_file,
     read_manifest,
 )
 from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
-from cimnli.generation.audit import rules
+from cimnli.generation.audit import reasoning_rules, rules
 from cimnli.generation.audit.card import contact_sheet, dataset_card
 from cimnli.generation.audit.statistics import Tally
-from cimnli.generation.planning import TARGETS_PER_SCENE
 from cimnli.jobs.files import sha256
 from cimnli.jobs.outputs import OutputFolder, require_apart
 
-_TABLES = ("statistics", "balance", "shortcuts")
+_TABLES = ("statistics", "balance", "shortcuts", "solvers")
 _CARD, _SHEET = "README.md", "contact-sheet.png"
 
 
 @dataclass(frozen=True)
 class Report:
     faults: list[str]  # each names its file or record; none if the dataset is sound
-    tables: dict[str, pd.DataFrame]  # statistics, balance and shortcuts
+    tables: dict[str, pd.DataFrame]  # statistics, balance, shortcuts and solvers
     folder: Path
 
 
-def check(data: str | Path = DEFAULT_FOLDER, out: str | Path | None = None, *, finished_only: bool = False) -> Report:
-    """If all is sound, writes the tables and the card to `out`, by default `check/` in the dataset."""
-    data = Path(data)
-    folder = data / "check" if out is None else Path(out)
+def check(
+    data: str | Path | None = None,
+    out: str | Path | None = None,
+    *,
+    benchmark: str | None = None,
+    finished_only: bool = False,
+) -> Report:
+    """If all is sound, writes the tables and the card to `out`, by default `check/` in the dataset.
+
+    A benchmark's go to `check-NAME/` here.
+    """
+    data = chosen_data(data, benchmark)
+    folder = Path(out or (f"check-{data.name}" if benchmark else data / "check"))
     manifest = read_manifest(data)
     require_apart(
         folder, [data, *(data / split / part for split in manifest.splits for part in ("", "images", "masks"))]
     )
     names = [_CARD, *(f"{name}.csv" for name in _TABLES)]
-    output = OutputFolder(folder, "check", released=all((folder / name).is_file() for name in names))
+    output = OutputFolder(folder, "check", released=all((folder / name).is_file() for name in names[:-1]))
     output.require_free(names)
     faults: list[str] = []
     splits = []
@@ -62,6 +70,7 @@ def check(data: str | Path = DEFAULT_FOLDER, out: str | Path | None = None, *, f
             tallies.append(tally := Tally(split.domain, name, split.entry))
             faults += _file_faults(split)
             faults += _record_faults(split, tally, seen)
+            faults += (f"{split.folder}: {fault}" for fault in tally.faults())
         except (CimnliError, FileNotFoundError) as error:
             faults.append(str(error))
     tables = {name: pd.DataFrame(row for tally in tallies for row in getattr(tally, name)()) for name in _TABLES}
@@ -92,6 +101,7 @@ def _record_faults(split: Split, tally: Tally, seen: dict[int, str]) -> Iterator
     waiting = defaultdict(list)
     for instruction in split.instructions:
         waiting[instruction.source].append(instruction)
+    unedited = {instruction.target for instruction in split.instructions if instruction.kind == IMPOSSIBLE}
     texts = defaultdict(list)
     for text in split.hard_instructions():
         texts[text.source].append(text)
@@ -102,14 +112,15 @@ def _record_faults(split: Split, tally: Tally, seen: dict[int, str]) -> Iterator
         for scene in scenes.values():
             faults = list(rules.scene_faults(domain, scene, imported=split.manifest.settings.clevr_scenes is not None))
             here = f"{split.name}/{scene.id}"
-            if (twin := seen.setdefault(rules.arrangement(scene), here)) != here:
+            if scene.id not in unedited and (twin := seen.setdefault(rules.arrangement(scene), here)) != here:
                 faults.append(f"it is the same scene as {twin}")
             rendered = (
-                len(sources) * TARGETS_PER_SCENE < split.counts.rendered_targets
+                split.entry.instructions_in(len(sources)) < split.counts.rendered_targets
                 if scene.source
                 else len(sources) < split.counts.rendered_sources
             )
-            if rendered and not {image_file(scene.id), mask_file(scene.id)} <= split.checksums.keys():
+            masks = [] if split.benchmark and scene.source else [mask_file(scene.id)]
+            if rendered and not {split.image_file(scene.id), *masks} <= split.checksums.keys():
                 faults.append("the checksums list no image and mask for it")
             yield from (f"scene {here}: {fault}" for fault in faults)
         if source_id not in scenes:
@@ -119,18 +130,9 @@ def _record_faults(split: Split, tally: Tally, seen: dict[int, str]) -> Iterator
             yield from (
                 f"instruction {text.id}: {fault}" for fault in rules.hard_text_faults(domain, text, scenes[source_id])
             )
-        targets = set()
-        for instruction in waiting.pop(source_id, ()):
-            if instruction.target in scenes and instruction.target not in targets:
-                pair = scenes[source_id], scenes[instruction.target]
-                faults = list(rules.instruction_faults(domain, instruction, *pair, hard=split.entry.hard))
-                faults += rules.choice_faults(domain, split.entry.choices, instruction, *pair)
-            else:
-                faults = [f"its target {instruction.target} is missing, or is a sibling's too"]
-            targets.add(instruction.target)
-            yield from (f"instruction {instruction.id}: {fault}" for fault in faults)
-            if not faults:
-                tally.add_instruction(instruction, scenes[source_id])
+        yield from _instruction_faults(
+            split, tally, len(sources) - 1, scenes[source_id], scenes, waiting.pop(source_id, [])
+        )
     for orphans in (waiting, texts):
         yield from (
             f"instruction {i.id}: its source {source} is missing" for source in orphans for i in orphans[source]
@@ -153,6 +155,30 @@ def _record_faults(split: Split, tally: Tally, seen: dict[int, str]) -> Iterator
     }.items():
         if found != (listed := getattr(split.counts, name)):
             yield f"{split.folder}: it has {found} {name}, but the manifest counts {listed}"
+
+
+def _instruction_faults(
+    split: Split, tally: Tally, index: int, source: Scene, scenes: dict[str, Scene], instructions: Sequence[Instruction]
+) -> Iterator[str]:
+    """Of one source. The sound ones are counted."""
+    clear = reasoning_rules.clear_facts(split.domain, source) if split.entry.reasoning else None
+    if clear:
+        yield from (
+            f"scene {source.id}: {fault}" for fault in reasoning_rules.source_faults(clear, index, instructions)
+        )
+    unclaimed = dict(scenes)
+    for instruction in instructions:
+        if not (target := unclaimed.pop(instruction.target, None)):
+            faults = [f"its target {instruction.target} is missing, or is a sibling's too"]
+        elif clear:
+            faults = list(reasoning_rules.instruction_faults(clear, instruction, source, target))
+        else:
+            faults = list(rules.instruction_faults(split.domain, instruction, source, target, hard=split.entry.hard))
+        if target:
+            faults += rules.choice_faults(split.domain, split.entry.choices, instruction, source, target)
+        yield from (f"instruction {instruction.id}: {fault}" for fault in faults)
+        if not faults:
+            tally.add_instruction(instruction, source, clear)
 
 
 def _question_faults(split: Split, question: Question, sources: dict[str, Facts]) -> list[str]:

@@ -16,7 +16,6 @@ from cimnli.datasets.scenes import (
     Scene,
     SceneObject,
     Setup,
-    offset_along,
     relationships_of,
 )
 from cimnli.generation import rig
@@ -50,12 +49,12 @@ def instruction_faults(
     if (edit.name, edit.hops) != (instruction.operation, instruction.hops):
         yield f"its program is a {edit.hops}-hop {edit.name}, not a {instruction.hops}-hop {instruction.operation}"
     yield from _chain_faults(domain, edit.chain, met, source, hard)
-    yield from _outcome_faults(edit.outcome(met[-1], Facts.of(source)), source, target)
+    yield from outcome_faults(edit.outcome(met[-1], Facts.of(source)), source, target)
 
 
 def choice_faults(domain: Domain, choices: Choices, instruction: Instruction, *scenes: Scene) -> Iterator[str]:
     """Against what its split's preset asked for."""
-    if instruction.operation not in choices.operations_in(domain):
+    if choices.operations and instruction.operation not in choices.operations:
         yield f"it is a {instruction.operation}, which its split doesn't allow"
     if choices.hops and instruction.hops not in choices.hops:
         yield f"it has {instruction.hops} hops, which its split doesn't allow"
@@ -136,7 +135,7 @@ def _hard_faults(chain: Chain, met: list[int], finder: HardChainFinder) -> Itera
             yield f"a description states the attribute that hop {k + 1} compares"
 
 
-def _outcome_faults(outcome: Outcome, source: Scene, target: Scene) -> Iterator[str]:
+def outcome_faults(outcome: Outcome, source: Scene, target: Scene) -> Iterator[str]:
     if any(getattr(source, name) != getattr(target, name) for name in Setup.model_fields):
         yield "its source and target differ in camera, lights or noise seed"
     before, after = ([thing.solid for thing in scene.objects] for scene in (source, target))
@@ -153,10 +152,10 @@ def _outcome_faults(outcome: Outcome, source: Scene, target: Scene) -> Iterator[
         return
     for placed, thing in zip(outcome.placed, arrivals, strict=False):
         expected[thing.id if placed.origin is None else source.objects[placed.origin].id] = _state(thing)
-        for relation, anchor in placed.constraints:
-            direction = source.directions.get(relation, (0, 0, 0))
-            if offset_along(direction, source.objects[anchor], thing) <= RELATION_THRESHOLD:
-                yield f"the placed object is not {relation} of its reference"
+        for constraint in placed.constraints:
+            places = [other.position for other in source.objects]
+            if constraint.slack(thing.position, places, source.directions) <= RELATION_THRESHOLD:
+                yield f"the placed object is not {constraint.relation} of its reference"
     found = {thing.id: _state(thing) for thing in target.objects}
     if expected != found or len(found) != len(target.objects):
         yield "its target does not differ from its source by exactly the edit"

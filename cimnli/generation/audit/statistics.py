@@ -1,18 +1,23 @@
 """What a split holds: the paper's Tables 9 and 10, its balance, and how well the shortcuts do."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
+from cimnli.datasets.calls import Call
 from cimnli.datasets.domain import Domain, shared_attribute
 from cimnli.datasets.executor import Facts, execute
+from cimnli.datasets.kinds import IMPOSSIBLE, KINDS
 from cimnli.datasets.operations import OPERATIONS, edit_of
 from cimnli.datasets.records import Instruction, Question
 from cimnli.datasets.scenes import Scene
 from cimnli.datasets.storage.manifest import SplitEntry
 from cimnli.generation.audit.shortcuts import chances
+from cimnli.generation.audit.solvers import Problem, Shortcuts
 from cimnli.generation.edits import MAX_HOPS
+from cimnli.generation.reasoning.clarity import ClearFacts
 
 Row = dict[str, Any]
 
@@ -32,6 +37,7 @@ def _balanced_factors(domain: Domain, entry: SplitEntry) -> dict[str, list[Any]]
         "chain relation": list(hard_sorts) if entry.hard else choices.directions_in(domain),
         "placing relation": choices.directions_in(domain),
         "yes/no answer": ["yes", "no"],
+        "condition holds": [True, False],
         "shared attribute": list(filter(None, map(shared_attribute, hard))),
     }
 
@@ -44,8 +50,17 @@ class Tally:
         self._examples: dict[str, list[tuple[str, int, int]]] = defaultdict(list)  # source, hops, objects
         self._counts: dict[str, Counter[Any]] = defaultdict(Counter)
         self._shortcuts: dict[int, list[dict[str, float]]] = defaultdict(list)
+        self._solvers = Shortcuts()
 
-    def add_instruction(self, instruction: Instruction, source: Scene) -> None:
+    def add_instruction(self, instruction: Instruction, source: Scene, clear: ClearFacts | None = None) -> None:
+        """`clear` are the source's facts in a reasoning split, whose instructions are counted by kind."""
+        if clear and instruction.kind:
+            problem = Problem(Call.of(instruction.program), clear)
+            self._examples[instruction.kind].append((source.id, instruction.hops, len(source.objects)))
+            self._solvers.add(instruction.kind, problem)
+            if instruction.kind == "condition":
+                self._counts["condition holds"][problem.value(problem.call.inputs[0])] += 1
+            return
         edit = edit_of(instruction.program, self._domain)
         facts = Facts.of(source)
         selected = execute(instruction.program, facts)[-1]
@@ -67,7 +82,7 @@ class Tally:
             self._counts["yes/no answer"][question.answer] += 1
 
     def statistics(self) -> list[Row]:
-        groups = {operation: self._examples[operation] for operation in self._domain.verbs}
+        groups = {name: self._examples[name] for name in (*self._domain.verbs, *KINDS, IMPOSSIBLE)}
         rows = []
         for operation, examples in ({"all": [e for group in groups.values() for e in group]} | groups).items():
             if examples:
@@ -98,6 +113,15 @@ class Tally:
             if (counts := self._counts[factor])
             for value in values
         ]
+
+    def solvers(self) -> list[Row]:
+        return [{"split": self.split, **row} for row in self._solvers.rows()]
+
+    def faults(self) -> Iterator[str]:
+        yield from self._solvers.faults()
+        holds = self._counts["condition holds"]
+        if abs(holds[True] - holds[False]) > 1:
+            yield f"its conditions are true {holds[True]} times, and false {holds[False]} times"
 
     def shortcuts(self) -> list[Row]:
         """How often each finds the chain's object, in percent, over the instructions whose chain has a relation."""

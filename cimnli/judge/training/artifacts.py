@@ -20,17 +20,18 @@ from cimnli.judge.training.damage import damaged
 from cimnli.judge.training.harmless import degraded, restyled
 from cimnli.judge.training.pictures import Family, gather_families
 from cimnli.judge.training.windows import Array, Mask, Picture, Rng, Window, cut_window, occluded
+from cimnli.judge.views import CLEVR_VIEW, CLOSE_VIEW, view_of
 from cimnli.learning.detector import STRIDE
 from cimnli.learning.device import choose_device, mixed_precision
 from cimnli.learning.loop import descend, fit
+from cimnli.learning.prefetching import batches
 from cimnli.learning.request import TrainingRequest
-from cimnli.learning.weights import load_tensors, save_weights
+from cimnli.learning.weights import load_tensors, load_weights, save_weights
 from cimnli.learning.workspace import plan_stages, workspace
 
 T = TypeVar("T")
 
-BUDGETS = {NAME: (16000, 1.0)}
-_SPLITS = ("train", "crowded")
+STEPS = {CLEVR_VIEW: 16000, CLOSE_VIEW: 48000}
 _BATCH = 32
 _DAMAGED_SHARE = 0.55
 _OCCLUDED_SHARE = 0.2
@@ -45,22 +46,27 @@ def train(request: TrainingRequest) -> Path:
     """Renders the pictures that the dataset lacks, trains, and returns the weights file."""
     if (request.train_size, request.weights, request.config) != (None, None, None) or request.options:
         raise CimnliError("The artifact detector has one recipe. Drop --train-size, --weights, --config and --option.")
-    splits = [Split(request.data, name) for name in _SPLITS]
+    view = view_of(Split(request.data, "train"))
+    splits = [Split(request.data, name) for name in view.training_splits]
     device = choose_device(request.device)
-    stage = plan_stages(request.out, BUDGETS, request.minutes, request.seed)[NAME]
+    stage = plan_stages(request.out, {NAME: (STEPS[view], 1.0)}, request.minutes, request.seed)[NAME]
     origin = {"seed": splits[0].manifest.seed, **{split.name: split.fingerprint for split in splits}}
-    card: dict[str, Any] = {"model": NAME, "domain": splits[0].domain.name, "data": origin}
+    card: dict[str, Any] = {"model": NAME + view.suffix, "domain": splits[0].domain.name, "data": origin}
     card |= {"seed": request.seed, "minutes": request.minutes, "steps": stage.steps}
+
+    stage.reseed("weights")
+    network = _from_inspector()
+    if view != CLEVR_VIEW:
+        card["started_from"] = load_weights(CLEVR_VIEW.weights(NAME), network, NAME)
 
     with workspace(request.out, card):
         families = gather_families(splits, request.out / "redrawn", device)
-        stage.reseed("weights")
-        network = _from_inspector().to(device).to(memory_format=torch.channels_last)
+        prefetched = batches(stage, lambda: training_batch(families, int(torch.randint(2**31, ()))), device)
+        network.to(device).to(memory_format=torch.channels_last)
         optimizer = torch.optim.AdamW(network.parameters(), 3e-3, weight_decay=0.05)
 
         def step(progress: float) -> dict[str, Tensor]:
-            batch = training_batch(families, int(torch.randint(2**31, ())))
-            sources, masks, outputs, labels = (torch.from_numpy(part).to(device) for part in batch)
+            sources, masks, outputs, labels = (part.to(device) for part in next(prefetched))
             with mixed_precision(device):
                 logits = network(sources.permute(0, 3, 1, 2) / 255, masks, outputs.permute(0, 3, 1, 2) / 255)
             losses = _losses(logits.float(), labels)
@@ -68,7 +74,7 @@ def train(request: TrainingRequest) -> Path:
             return losses
 
         spent = fit(stage, network, [optimizer], step)
-        save_weights(path := request.out / f"{NAME}.safetensors", network, card | spent | {"device": device.type})
+        save_weights(path := view.weights(NAME, request.out), network, card | spent | {"device": device.type})
     return path
 
 
@@ -143,7 +149,7 @@ def _losses(logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
 def _from_inspector() -> ArtifactNetwork:
     """It starts from the inspector's layers, which already know what objects look like."""
     network = ArtifactNetwork()
-    known, _ = load_tensors(inspector.SHIPPED)
+    known, _ = load_tensors(CLEVR_VIEW.weights(inspector.NAME))
     state = network.state_dict()
     first = "fine.0.0.weight"  # [24, 16, 3, 3] here; the inspector's first three inputs are the output's colours too
     state[first][:, :3] = known[first][:, :3]

@@ -1,9 +1,10 @@
-"""`cimnli train inspector`: full supervision, from random weights, on the `train` and `crowded` splits."""
+"""`cimnli train inspector`: full supervision. For the close view, it starts from the shipped inspector."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,25 +13,26 @@ from PIL import Image
 from torch import Tensor
 
 from cimnli.datasets.camera import Camera
-from cimnli.datasets.scenes import Scene
+from cimnli.datasets.scenes import Scene, Size
 from cimnli.datasets.storage.split import Split
 from cimnli.datasets.weak import WeakExample
 from cimnli.errors import CimnliError
 from cimnli.judge.inspector import FOOT_UNIT, NAME, inspector_network
+from cimnli.judge.views import CLEVR_VIEW, CLOSE_VIEW, view_of
 from cimnli.learning.augmentation import LABELS, PASTED, training_window
 from cimnli.learning.backbones import to_image
-from cimnli.learning.detector import IMAGE_SIZE, STRIDE
+from cimnli.learning.detector import STRIDE
 from cimnli.learning.detector_training import cell_labels, detection_losses
 from cimnli.learning.device import choose_device
 from cimnli.learning.framing import framed_example
 from cimnli.learning.loop import descend, fit
+from cimnli.learning.prefetching import batches
 from cimnli.learning.request import TrainingRequest
-from cimnli.learning.weights import save_weights
+from cimnli.learning.weights import load_weights, save_weights
 from cimnli.learning.workspace import plan_stages, workspace
 
-BUDGETS = {NAME: (6000, 1.0)}
+STEPS = {CLEVR_VIEW: 6000, CLOSE_VIEW: 16000}
 _BATCH = 16
-_SPLITS = ("train", "crowded")
 
 
 @dataclass(frozen=True)
@@ -41,33 +43,34 @@ class _Labelled:
 
 
 def train(request: TrainingRequest) -> Path:
-    """Trains on every image that the two splits have rendered, and returns the weights file."""
+    """Trains on every image that its splits have rendered, and returns the weights file."""
     if (request.train_size, request.weights, request.config) != (None, None, None) or request.options:
         raise CimnliError("The inspector has one recipe. Drop --train-size, --weights, --config and --option.")
     out, minutes, seed = request.out, request.minutes, request.seed
-    splits = [Split(request.data, name) for name in _SPLITS]
+    view = view_of(Split(request.data, "train"))
+    splits = [Split(request.data, name) for name in view.training_splits]
     where = choose_device(request.device)
-    stage = plan_stages(out, BUDGETS, minutes, seed)[NAME]
-    scenes = [scene for split in splits for scene in _labelled(split)]
+    stage = plan_stages(out, {NAME: (STEPS[view], 1.0)}, minutes, seed)[NAME]
+    scenes = [scene for split in splits for scene in _labelled(split, view.frame)]
     origin = {"seed": splits[0].manifest.seed, "images": len(scenes), **{s.name: s.fingerprint for s in splits}}
     domain = splits[0].domain
-    card = {
-        "model": NAME,
-        "domain": domain.name,
-        "data": origin,
-        "seed": seed,
-        "minutes": minutes,
-        "steps": stage.steps,
-    }
+    card: dict[str, Any] = {"model": NAME + view.suffix, "domain": domain.name, "data": origin}
+    card |= {"seed": seed, "minutes": minutes, "steps": stage.steps}
+
+    stage.reseed("weights")
+    network = inspector_network(domain)
+    if view != CLEVR_VIEW:
+        card["started_from"] = load_weights(CLEVR_VIEW.weights(NAME), network, NAME)
+
+    def batch() -> list[Tensor]:
+        return [torch.stack(part) for part in zip(*(_window(scenes) for _ in range(_BATCH)), strict=True)]
 
     with workspace(out, card):
-        stage.reseed("weights")
-        network = inspector_network(domain).to(where)
-        optimizer = torch.optim.AdamW(network.parameters(), 4e-3, weight_decay=0.05)
+        optimizer = torch.optim.AdamW(network.to(where).parameters(), 4e-3, weight_decay=0.05)
+        prefetched = batches(stage, batch, where)
 
         def step(progress: float) -> dict[str, Tensor]:
-            windows = [_window(scenes) for _ in range(_BATCH)]
-            images, places, masks, values, feet = (torch.stack(part).to(where) for part in zip(*windows, strict=True))
+            images, places, masks, values, feet = (part.to(where) for part in next(prefetched))
             logits, boxes, extras = network(images, places)
             losses = detection_losses(logits, boxes, masks)
             labels, weights = cell_labels(masks)
@@ -84,11 +87,11 @@ def train(request: TrainingRequest) -> Path:
             return losses
 
         spent = fit(stage, network, [optimizer], step)
-        save_weights(path := out / f"{NAME}.safetensors", network, card | spent | {"device": where.type})
+        save_weights(path := view.weights(NAME, out), network, card | spent | {"device": where.type})
     return path
 
 
-def _labelled(split: Split) -> Iterator[_Labelled]:
+def _labelled(split: Split, frame: Size) -> Iterator[_Labelled]:
     split.require_images(targets=False)
     rendered = {instruction.target for instruction in split.instructions[: split.counts.rendered_targets]}
     for scene in split.read("scenes.jsonl", Scene):
@@ -98,9 +101,9 @@ def _labelled(split: Split) -> Iterator[_Labelled]:
             values = [
                 [split.domain.concepts.index(value) for value in thing.attributes.values()] for thing in scene.objects
             ]
-            camera = Camera(scene.camera, IMAGE_SIZE)
+            camera = Camera(scene.camera, frame)
             feet = torch.tensor([camera.project((*thing.position[:2], 0))[:2] for thing in scene.objects])
-            yield _Labelled(framed_example(picture), torch.tensor(values), feet / torch.tensor(IMAGE_SIZE) * 2 - 1)
+            yield _Labelled(framed_example(picture, frame), torch.tensor(values), feet / torch.tensor(frame) * 2 - 1)
 
 
 def _window(scenes: Sequence[_Labelled]) -> tuple[Tensor, ...]:

@@ -30,7 +30,7 @@ class Subject(Enum):
 
 @dataclass(frozen=True)
 class Picture:
-    """One of a scene's renders. Among them, objects have the same label if they have the same id and attributes."""
+    """One of a scene's renders. Among them, objects have the same label if they have the same id and state."""
 
     pixels: NDArray[np.uint8]  # [H, W, 3]
     labels: NDArray[np.uint8]  # [H, W], and 0 on the floor

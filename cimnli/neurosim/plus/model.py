@@ -77,7 +77,7 @@ class NeuroSIMPlus:
         view = seen.new_tensor(framed_boxes((0, 0, *image.size), image.size)[0])
         new = self.networks.manipulate(instances, outcome, view)
         if new is None:
-            relation, anchor = outcome.placed[0].constraints[0]
+            relation, anchor, _ = outcome.placed[0].constraints[0]
             reference = " ".join(facts.attributes[anchor].values())
             where = f"{self.networks.domain.relations[relation].words[0]} the {reference}"
             raise Refusal(f"NeuroSIM finds no free ground {where}. Choose another place, or a smaller object.", trace)

@@ -66,7 +66,7 @@ class Networks(nn.Module):
             made = made.beside(self._standing(self._with(old.concepts, values), self.ground.feet(old), old, instances))
         for placed in outcome.placed:
             concepts = self._with(instances.concepts.new_zeros(1, len(self.domain.concepts)), placed.attributes)
-            constraints = [(list(self.domain.relations).index(name), anchor) for name, anchor in placed.constraints]
+            constraints = [(list(self.domain.relations).index(name), anchor) for name, anchor, _ in placed.constraints]
             foot = free_spot(self.ground, instances.beside(made), concepts, constraints, view)
             if foot is None:
                 return None
