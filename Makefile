@@ -1,4 +1,4 @@
-# Blender's bpy needs Python 3.11. `make PYTHON=python3.13 ...` gives everything but rendering.
+# Blender's bpy needs Python 3.11 or 3.13. Choose with `make PYTHON=python3.13 ...`.
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 BIN := .venv/bin
 READY := .venv/.installed

@@ -65,7 +65,7 @@ def evaluate(
 def edit(
     image: str | Path | Image.Image,
     instruction: str,
-    model: str = "neurosim-plus",
+    model: str = "neurosim-grammar",
     *,
     weights: str | Path | None = None,
     options: Mapping[str, Any] | None = None,

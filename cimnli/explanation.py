@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from cimnli.datasets.domain import NEAREST, is_hard
+from cimnli.datasets.domain import SAME
+from cimnli.datasets.executor import is_edit
 from cimnli.datasets.storage.images import read_image
 from cimnli.errors import CimnliError
 from cimnli.models import SeenObject, Trace
@@ -15,6 +16,10 @@ from cimnli.models import SeenObject, Trace
 _PANEL = (480, 480)  # at most
 _COLUMNS, _CAPTION, _GAP = 3, 48, 6
 _SEEN, _CHOSEN, _ANCHOR = "#ffffff", "#ffd60a", "#4cc9f0"
+_CLOSING = ("unique", "exactly", "some")  # they end a description
+_COUNTING = ("count", "exist")
+_AMONG = ("nearest", "farthest", "related", "rank", "largest", "smallest", "toward", "within", "between")
+_VALUES = ("query_", "equal_", "greater_", "less_", "number", "not", "if", "alike")  # these leave no objects to show
 
 
 class _Panel(NamedTuple):
@@ -57,18 +62,25 @@ def _panels(trace: Trace) -> Iterator[_Panel]:
     words: list[str] = []
     yield _Panel(f"sees {len(trace.objects)} objects", marks(list(range(len(trace.objects))), _SEEN))
     context = marks([], _SEEN)
-    chosen = trace.steps[0]
+    last = trace.program[-1]
     for node, left in zip(trace.program, [*trace.steps, None], strict=False):
-        if node.function == "unique":
-            found = ", ".join(f"#{index}" for index in chosen) or "nothing"
-            yield _Panel(f"{' > '.join(words) or 'scene'}: {found}", context + marks(chosen, _CHOSEN))
+        given = trace.steps[node.inputs[0]] if node.inputs else []
+        if node.function in _CLOSING or (words and (is_edit(node.function) or node.function in _COUNTING)):
+            found = ", ".join(f"#{index}" for index in given) or "nothing"
+            yield _Panel(f"{' > '.join(words) or 'scene'}: {found}", context + marks(given, _CHOSEN))
             words = []
-            context = marks(chosen, _ANCHOR)
-        elif node.function != "scene":
-            words.append(f"{node.function}({', '.join(node.value_inputs)})")
+            context = marks(given if node.function == "unique" else [], _ANCHOR)
         if left is None:
             return
-        if node.function == "relate" or is_hard(node.function):
-            context = marks(chosen if node.function == NEAREST else left, _SEEN) + context
-        chosen = left
-    yield _Panel(" > ".join(words), [], edited=True)
+        step = f"{node.function}({', '.join(node.value_inputs)})"
+        if node is last:
+            yield _Panel(step, [], edited=True)
+        elif is_edit(node.function):
+            yield _Panel(step, marks(left, _CHOSEN))
+            context = []
+        elif node.function not in (*_CLOSING, *_COUNTING, "scene", "after") and not node.function.startswith(_VALUES):
+            words.append(step)
+        if node.function == "relate" or node.function.startswith(SAME):
+            context = marks(left, _SEEN) + context
+        elif node.function in _AMONG:
+            context = marks(given, _SEEN) + context

@@ -16,7 +16,6 @@ from cimnli.generation.raycast import cast_mask
 from cimnli.learning.detector import box_iou
 from cimnli.neurosim.plus.instances import POSE_DIM, Instances
 from cimnli.neurosim.plus.model import NeuroSIMPlus
-from cimnli.neurosim.plus.repainting import repaint
 
 SIZE = (320, 240)
 FRAME = torch.tensor([0.0, 0, *SIZE])
@@ -90,22 +89,20 @@ def test_the_output_has_the_inputs_size_and_its_pixels_away_from_the_edit(model,
     assert np.hypot(columns - (left + right) / 2, rows - (top + bottom) / 2).max() < 3.2 * max(
         right - left, bottom - top
     )
-    assert len(model.perceive(trace.image)[0]) == len(trace.objects) - 1
+    assert len(model.look_at(trace.image).boxes) == len(trace.objects) - 1
 
 
 def test_a_recoloured_cube_keeps_its_pose(model, split):
     cubes = 0
     for scene in (scene for scene in split.scenes.values() if scene.source is None):
         image = split.image(scene.id)
-        seen, things, light = model.perceive(image)
+        sight = model.look_at(image)
         for label, thing in enumerate(scene.objects, 1):
             if thing.attributes["shape"] == "cube" and thing.attributes["color"] != "red":
-                index = int(box_iou(seen, torch.tensor(thing.box)).argmax())
-                new = model.networks.manipulate(things, Outcome(changed={index: {"color": "red"}}), FRAME)
-                before, after = (
-                    np.asarray(each, float)
-                    for each in (image, repaint(model.networks, image, things, light, [index], new))
-                )
+                index = int(box_iou(sight.boxes, torch.tensor(thing.box)).argmax())
+                outcome = Outcome(changed={index: {"color": "red"}})
+                drawn = sight.drawn(outcome, model.networks.manipulate(sight.instances, outcome, FRAME))
+                before, after = np.asarray(image, float), np.asarray(drawn, float)
                 red = (after[..., 0] > 1.4 * after[..., 1]) & (np.abs(after - before).max(2) > 10)
                 true = np.asarray(split.mask(scene.id)) == label
                 assert (red & true).sum() / (red | true).sum() > 0.85

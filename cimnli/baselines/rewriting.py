@@ -24,7 +24,7 @@ def rewrite(reasoner: NeuroSIM, image: Image, text: str) -> str:
     boxes, graph = reasoner.perceive(image)
     facts = reasoner.networks.concepts.facts(graph)
     try:
-        edit = understand(reasoner.networks.parser, image, text)
+        edit = understand(reasoner.networks.parser, text)
         name = tuple(facts.attributes[follow(domain, edit, image, boxes, facts).selected].values())
     except Refusal:
         return text

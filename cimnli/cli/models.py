@@ -61,7 +61,7 @@ def train(
 def edit(
     image: Annotated[Path, Argument(help="An image file.")],
     instruction: Annotated[str, Argument(help='As in "Remove the cube left of the red ball."')],
-    model: Annotated[str, Option(help="Any editor that `evaluate` takes.")] = "neurosim-plus",
+    model: Annotated[str, Option(help="Any editor that `evaluate` takes.")] = "neurosim-grammar",
     out: Annotated[Path | None, Option(help="By default a new file here, named after the image.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print program, objects and selected as JSON.")] = False,
     explain: Annotated[Path | None, Option(metavar="FILE", help="Draw the reasoning steps into this image.")] = None,
@@ -104,7 +104,7 @@ def _as_json(trace: Trace) -> dict[str, Any]:
     return {
         "program": [node.model_dump() for node in trace.program],
         "objects": [asdict(thing) for thing in trace.objects],
-        "selected": trace.selected if trace.steps else None,
+        "selected": trace.selected if trace.steps and trace.steps[-1] else None,
         "steps": trace.steps,
         "edited": trace.edited and asdict(trace.edited),
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from cimnli.datasets.domain import Domain
 from cimnli.datasets.programs import Description, Node, Program
@@ -12,6 +13,13 @@ class Call:
     function: str
     inputs: tuple["Call", ...] = ()
     values: tuple[str, ...] = ()
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:  # or each lookup would walk the whole tree
+        return hash((self.function, self.inputs, self.values))
 
     def into(self, function: str, *further: "Call | str") -> "Call":
         """`function` of this and of any further calls, with any strings as its values."""

@@ -62,6 +62,7 @@ class Look(_Entry):
 class Term(_Entry):
     words: tuple[str, ...]  # that the generator writes
     heard: tuple[str, ...] = ()  # further spellings that a parser accepts
+    loose: tuple[str, ...] = ()  # everyday words for it, which only the grammar takes
 
 
 class Value(Term):
@@ -82,6 +83,8 @@ class Domain(_Entry):
     same: Term
     verbs: dict[str, dict[str, tuple[str, ...]]]  # by operation and group
     heard_verbs: dict[str, tuple[str, ...]] = {}
+    loose_nouns: tuple[str, ...] = ()
+    adjectives: dict[str, tuple[str, ...]] = {}  # for the grammar: words that state several values, or a noun's
 
     @cached_property
     def noun_attribute(self) -> str:

@@ -9,15 +9,16 @@ from cimnli.datasets.domain import CLEVR, NEAREST, Domain, load_domain
 from cimnli.datasets.facts import FARTHEST, Facts, ProgramError
 from cimnli.datasets.kinds import IMPOSSIBLE
 from cimnli.datasets.operations import OPERATIONS
-from cimnli.datasets.operations.move import moved
+from cimnli.datasets.operations.move import constraints_on, moved, placed
 from cimnli.datasets.operations.swap import PLACES, swapped
-from cimnli.datasets.outcome import Outcome
+from cimnli.datasets.outcome import BETWEEN, Outcome
 from cimnli.datasets.programs import Chain, Node, Program
 from cimnli.datasets.records import Instruction
 
 __all__ = ["Facts", "ProgramError", "answer", "execute", "outcome_of"]
 
-_OTHER_EDITS = ("move", "swap", "keep")
+_OTHER_EDITS = ("put", "move", "swap", "keep")
+_NUMBERS = ("count", "number")
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "union": lambda a, b: sorted({*objects_in(a), *objects_in(b)}),
     "intersect": lambda a, b: sorted({*objects_in(a)} & {*objects_in(b)}),
@@ -36,6 +37,11 @@ class Step:
     output: Any  # objects, one object, a value or a ProgramError. An edit's is what it selects.
     facts: Facts  # the scene that it saw, which an earlier edit may have changed
     done: tuple[Outcome, ...] = ()  # the edits so far, with its own
+    is_number: bool = False
+
+    @property
+    def of_objects(self) -> bool:
+        return type(self.output) in (list, int) and not self.is_number
 
     @property
     def failed(self) -> bool:
@@ -109,11 +115,12 @@ def _step(node: Node, given: Sequence[Step], source: Facts, domain: Domain) -> S
         return Step(facts.present, facts, latest.done)
     if is_edit(node.function):
         outcome = _edit(node, inputs, latest.facts, domain)
-        latest.facts.require_placed(a for placed in outcome.placed for c in placed.constraints for a in c.anchors)
+        latest.facts.require_placed(a for each in outcome.placed for c in each.constraints for a in c.anchors)
         if any(index >= len(source.attributes) for index in outcome.gone):
             raise ProgramError("it removes an object that it has only just added")
-        return Step(inputs[0], latest.facts, (*latest.done, outcome))
-    return Step(_apply(node, inputs, latest.facts, domain), latest.facts, latest.done)
+        concerns_an_object = outcome.touched or any(each.constraints for each in outcome.placed)
+        return Step(inputs[0] if concerns_an_object else [], latest.facts, (*latest.done, outcome))
+    return Step(_apply(node, inputs, latest.facts, domain), latest.facts, latest.done, node.function in _NUMBERS)
 
 
 def _edit(node: Node, inputs: list[Any], facts: Facts, domain: Domain) -> Outcome:
@@ -123,6 +130,10 @@ def _edit(node: Node, inputs: list[Any], facts: Facts, domain: Domain) -> Outcom
         raise ProgramError(f"unknown function {node.function!r}")
     if name == "keep":
         return Outcome()
+    if name == "put":  # an add that may leave attributes open, or have several anchors or none
+        relation, *values = list(node.value_inputs) + inputs[1:]
+        attributes = {domain.attribute_of[value]: value for value in sorted(values, key=domain.concepts.index)}
+        return Outcome(placed=(placed(attributes, relation, subjects),))
     if not subjects:
         raise ProgramError("a description matches no object")
     if name in OPERATIONS:
@@ -133,7 +144,7 @@ def _edit(node: Node, inputs: list[Any], facts: Facts, domain: Domain) -> Outcom
             outcome = outcome.then(other, len(facts.attributes))
         return outcome
     if name == "move":
-        return moved(subjects, node.value_inputs[0], objects_in(inputs[1]), facts)
+        return moved(subjects, node.value_inputs[0], objects_in(inputs[1]) if inputs[1:] else [], facts)
     return swapped(subjects, what, facts)
 
 
@@ -148,6 +159,26 @@ def _apply(node: Node, inputs: list[Any], facts: Facts, domain: Domain) -> Any:
             if len(inputs[0]) != 1:
                 raise ProgramError(f"a description matches {len(inputs[0])} objects, not one")
             return inputs[0][0]
+        case ["exactly" | "some" as which]:
+            found, wanted = objects_in(inputs[0]), int(node.value_inputs[0])
+            if len(found) < wanted or (which == "exactly" and len(found) > wanted):
+                raise ProgramError(f"a description matches {len(found)} objects, not {wanted}")
+            return found[:wanted]
+        case ["between"]:
+            [constraint] = constraints_on(BETWEEN, objects_in(inputs[1]))
+            return facts.meeting(constraint, inputs[0])
+        case ["within"]:
+            return facts.within(node.value_inputs[0], inputs[0])
+        case ["toward"]:
+            return facts.toward(node.value_inputs[0], inputs[0])
+        case ["larger" | "smaller" as which]:
+            sign = 1 if which == "larger" else -1
+            limit = sign * domain.look(things[inputs[1]]).scale
+            return [index for index in inputs[0] if sign * domain.look(things[index]).scale > limit]
+        case ["alike"]:
+            return all(len({things[index][name] for index in inputs[0]}) == 1 for name in node.value_inputs)
+        case ["not"]:
+            return not inputs[0]
         case ["relate"]:
             return facts.reached(node.value_inputs[0], operator.index(inputs[0]), facts.present)
         case ["related"]:
@@ -165,7 +196,7 @@ def _apply(node: Node, inputs: list[Any], facts: Facts, domain: Domain) -> Any:
         case ["exist"]:
             return len(inputs[0]) > 0
         case ["filter", name] if _is_attribute(name, facts):
-            return [i for i in inputs[0] if things[i][name] == node.value_inputs[0]]
+            return [i for i in inputs[0] if things[i].get(name) == node.value_inputs[0]]
         case ["query", name] if _is_attribute(name, facts):
             return things[inputs[0]][name]
         case ["equal", name] if _is_attribute(name, facts):
@@ -178,4 +209,4 @@ def _apply(node: Node, inputs: list[Any], facts: Facts, domain: Domain) -> Any:
 
 
 def _is_attribute(name: str, facts: Facts) -> bool:
-    return all(name in thing for thing in facts.attributes)
+    return not facts.attributes or name in facts.attributes[0]

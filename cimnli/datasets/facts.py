@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from cimnli.datasets.domain import NEAREST, shared_attribute
-from cimnli.datasets.outcome import Outcome
+from cimnli.datasets.outcome import NEAR, PARTS, Constraint, Outcome
 from cimnli.datasets.programs import Chain, Description
 from cimnli.datasets.scenes import Scene, Solid, Vector, relationships_of
 
@@ -24,6 +24,7 @@ class Facts:
     attributes: Sequence[Mapping[str, str]]
     relationships: Mapping[str, Sequence[Sequence[int]]]
     places: Sequence[Sequence[float]] = ()  # on the ground, for `nearest`
+    spots: Sequence[Sequence[float]] = ()  # in the picture, as shares of its width and height
     # After an edit.
     gone: frozenset[int] = frozenset()
     unplaced: frozenset[int] = frozenset()  # added or moved, so that their place is open
@@ -32,7 +33,11 @@ class Facts:
     def of(cls, scene: Scene | Mapping[str, Any]) -> "Facts":
         """From one of our scenes, or from a scene of a CLEVR file."""
         if isinstance(scene, Scene):
-            return cls([thing.attributes for thing in scene.objects], scene.relationships, _places(scene.objects))
+            width, height = scene.image_size
+            spots = [(thing.pixel_coords[0] / width, thing.pixel_coords[1] / height) for thing in scene.objects]
+            return cls(
+                [thing.attributes for thing in scene.objects], scene.relationships, _places(scene.objects), spots
+            )
         attributes = [{k: value for k, value in thing.items() if isinstance(value, str)} for thing in scene["objects"]]
         places = [thing.get("3d_coords", ())[:2] for thing in scene["objects"]]
         return cls(attributes, scene["relationships"], places)
@@ -71,7 +76,33 @@ class Facts:
             distances = [math.dist(self.places[anchor], self.places[i]) for i in others]
             extreme = (min if relation == NEAREST else max)(distances, default=0)
             return [i for i, distance in zip(others, distances, strict=True) if distance == extreme]
+        if relation == NEAR:
+            return self.meeting(Constraint(NEAR, anchor), others)
         return [i for i in others if i in self.relationships[relation][anchor]]
+
+    def meeting(self, constraint: Constraint, candidates: Sequence[int]) -> list[int]:
+        """For a constraint that is no direction."""
+        self.require_placed([*constraint.anchors, *candidates])
+        others = [index for index in candidates if index not in constraint.anchors]
+        return [index for index in others if constraint.slack(self.places[index], self.places, {}) > 0]
+
+    def within(self, part: str, candidates: Sequence[int]) -> list[int]:
+        """Those in that half or quarter of the picture, or in its middle."""
+        return [
+            i
+            for i, offsets in self._offsets(part, candidates).items()
+            if max(offsets) < (0.2 if part == "middle" else 0.5)
+        ]
+
+    def toward(self, part: str, candidates: Sequence[int]) -> list[int]:
+        """The one that lies most that way."""
+        offsets = self._offsets(part, candidates)
+        return sorted(offsets, key=lambda index: math.hypot(*offsets[index]))[:1]
+
+    def _offsets(self, part: str, candidates: Sequence[int]) -> dict[int, list[float]]:
+        self.require_placed(candidates)
+        pairs = {index: zip(self.spots[index], PARTS[part], strict=True) for index in candidates}
+        return {index: [abs(own - aim) for own, aim in axes if aim is not None] for index, axes in pairs.items()}
 
     def ranked(self, relation: str, place: int, candidates: Sequence[int]) -> list[int]:
         """The candidate in that place, counted from 1 at that side. Several or none if some stand level."""

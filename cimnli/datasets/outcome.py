@@ -8,9 +8,15 @@ from typing import NamedTuple
 from cimnli.datasets.scenes import Vector
 
 # Beside the directions, a constraint's relation may be one of these.
-AT, BETWEEN = "at", "between"
+AT, BETWEEN, NEAR = "at", "between", "near"
+ANYWHERE = "anywhere"
+# The parts of the picture, each with the column and the row that it lies toward. None leaves that axis open.
+PARTS: dict[str, tuple[float | None, float | None]] = {
+    "left side": (0, None), "right side": (1, None), "top": (None, 0), "bottom": (None, 1), "middle": (0.5, 0.5),
+    "top left": (0, 0), "top right": (1, 0), "bottom left": (0, 1), "bottom right": (1, 1),
+}  # fmt: skip
 # In the world's units, where a small object is 0.7 wide.
-_AT_RADIUS = 0.6
+_RADII = {AT: 0.6, NEAR: 2.6}
 _NARROWEST_LANE = 0.9  # to each side of the line between two objects. It is a quarter of a longer line.
 
 Point = Sequence[float]  # on the ground
@@ -28,8 +34,8 @@ class Constraint(NamedTuple):
     def slack(self, point: Point, places: Sequence[Point], directions: Mapping[str, Vector]) -> float:
         """How far the point lies inside the region that meets it. Outside, that is negative."""
         x, y = point[0] - places[self.anchor][0], point[1] - places[self.anchor][1]
-        if self.relation == AT:
-            return _AT_RADIUS - math.hypot(x, y)
+        if self.relation in _RADII:
+            return _RADII[self.relation] - math.hypot(x, y)
         if self.second_anchor is None:
             return x * directions[self.relation][0] + y * directions[self.relation][1]
         line_x, line_y = (places[self.second_anchor][axis] - places[self.anchor][axis] for axis in (0, 1))
@@ -43,9 +49,10 @@ class Constraint(NamedTuple):
 class Placed:
     """An object that may stand on any free ground that meets the constraints."""
 
-    attributes: Mapping[str, str]
+    attributes: Mapping[str, str]  # one that is left out may have any value
     constraints: tuple[Constraint, ...]
     origin: int | None = None  # the source's object that moves there, or None for a new one
+    part: str | None = None  # of the picture, among PARTS
 
     @property
     def replaces(self) -> int | None:

@@ -38,6 +38,8 @@ def names_of(model: ModelSpec | Path | Any) -> Names:
         return Names(
             name, Path(model.weights).name, f"{name}:{model.weights} {model.options.get('base_url', '')}".strip()
         )
+    if llm := model.options.get("llm"):  # it stands for as many models as there are parsers
+        return Names(name, f"{name} ({Path(str(llm)).name.removeprefix('openai:')})", f"{name} {llm}")
     return Names(name, name, name)
 
 

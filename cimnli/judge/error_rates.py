@@ -28,9 +28,8 @@ class CloseErrorRates(BaseModel):
     true_targets: dict[str, float]
     after_habits: dict[str, float]
     near_misses: dict[str, float]
-    rejected: dict[
-        str, list[str]
-    ]  # by benchmark: the ids of its true targets that fail, which spares each run that work
+    # By benchmark: the ids of its true targets that fail, which spares each run that work.
+    rejected: dict[str, list[str]]
 
 
 def close_error_rates() -> CloseErrorRates:

@@ -77,6 +77,7 @@ _OF_THE_PAPER = [
     _end_to_end("on CIM-NLI-LARGE", _LARGE, 16, 3),
     _end_to_end("zero-hop against multi-hop", _HOPS, 17, 3),
     _end_to_end("in retrieval", _overall(*_RETRIEVAL), 18, 4),
+    Layout("Parsers: the exact program, and the right outcome", _overall("program_match", "program_outcome"), 19),
     Layout("Ablations of the manipulation networks", _overall(*_RECALL), 20, admits=lambda e: e.ablation is not None),
 ]
 LAYOUTS = {f"table{layout.paper}": layout for layout in _OF_THE_PAPER} | {

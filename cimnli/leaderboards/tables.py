@@ -61,7 +61,8 @@ def tables(
 def tables_folder(out: Path) -> OutputFolder:
     """Refuses one in which a table would replace a file of the user's."""
     names = [f"{name}.{kind}" for name in _TITLES for kind in ("csv", "md", "tex")]
-    folder = OutputFolder(out, "tables", released=all((out / name).is_file() for name in names))
+    released = all((out / name).is_file() for name in names if not name.startswith("table19"))  # release 1 lacked it
+    folder = OutputFolder(out, "tables", released=released)
     folder.require_free(names)
     return folder
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from cimnli.learning.augmentation import LABELS, Picture, training_window
 from cimnli.learning.detector import STRIDE, Detector, box_iou
 from cimnli.learning.loop import Stage, descend, fit
+from cimnli.learning.prefetching import batches
 
 _BATCH = 16
 
@@ -17,10 +18,15 @@ def train_detector(stage: Stage, detector: Detector, examples: Sequence[Picture]
     optimizer = torch.optim.AdamW(detector.parameters(), 4e-3, weight_decay=0.05)
     device = next(detector.parameters()).device
 
-    def step(progress: float) -> dict[str, Tensor]:
+    def batch() -> list[Tensor]:
         pairs = torch.randint(len(examples), (_BATCH, 2)).tolist()
         windows = [_window(examples[first], examples[second]) for first, second in pairs]
-        images, places, masks = (torch.stack(part).to(device) for part in zip(*windows, strict=True))
+        return [torch.stack(part) for part in zip(*windows, strict=True)]
+
+    prefetched = batches(stage, batch, device)
+
+    def step(progress: float) -> dict[str, Tensor]:
+        images, places, masks = (part.to(device) for part in next(prefetched))
         logits, boxes, _ = detector(images, places)
         losses = detection_losses(logits, boxes, masks)
         descend(optimizer, losses["vote"] + losses["box"])

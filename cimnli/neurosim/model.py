@@ -18,6 +18,7 @@ from cimnli.learning.weights import weights_file
 from cimnli.models import Trace
 from cimnli.neurosim.following import follow, seen_objects, understand
 from cimnli.neurosim.networks import E2E_NAME, NAME, SHIPPED, load_networks
+from cimnli.neurosim.reading import parsing
 from cimnli.neurosim.visual import CropFeatures, SceneGraph
 
 
@@ -58,7 +59,8 @@ class NeuroSIM:
         return self._last[1]
 
     def _plan(self, image: Image.Image, text: str) -> tuple[Outcome, Trace, SceneGraph]:
-        edit = understand(self.networks.parser, image, text)
+        with parsing(image):
+            edit = understand(self.networks.parser, text)
         boxes, graph = self.perceive(image)
         facts = self.networks.concepts.facts(graph)
         trace = follow(self.networks.domain, edit, image, boxes, facts)

@@ -1,4 +1,4 @@
-"""What every hosted editor shares: one policy for retries and rate limits, and a key that stays secret."""
+"""What every hosted model shares: one policy for retries and rate limits, and a key that stays secret."""
 
 import os
 import random
@@ -6,12 +6,12 @@ import re
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from PIL.Image import Image, frombytes
@@ -21,6 +21,8 @@ from cimnli.datasets.storage.images import png
 from cimnli.datasets.storage.padding import padded
 from cimnli.errors import CimnliError
 from cimnli.models import Blocked, FatalError, Refusal, Reply
+
+T = TypeVar("T")
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 60  # seconds, doubling from one try to the next
 _RATE_LIMITED_TRIES = 12
@@ -40,12 +42,8 @@ class ServiceError(Exception):
     retry_after: float | None = None  # seconds
 
 
-class HostedEditor(ABC):
+class Service:
     """The SDK's own retries are off, so that each failure is retried once over."""
-
-    hosted = True
-    batch_size = 1
-    incidental_options = ("timeout", "retries")  # they change no picture, so changing them costs no predictions
 
     def __init__(self, service: str, key: str, retries: int) -> None:
         if not (isinstance(retries, int) and retries >= 0):
@@ -55,13 +53,6 @@ class HostedEditor(ABC):
         self._retries = retries
         self._cancelled = threading.Event()
         self._not_before = 0.0  # a rate limit is the account's, so all threads wait for it
-
-    @abstractmethod
-    def request(self, image: Image, text: str, seed: int) -> Reply:
-        """One call. Raises ServiceError."""
-
-    def edit_batch(self, images: Sequence[Image], texts: Sequence[str], seeds: Sequence[int]) -> list[Reply]:
-        return [self._with_retries(*example) for example in zip(images, texts, seeds, strict=True)]
 
     def cancel(self) -> None:
         self._cancelled.set()
@@ -73,13 +64,13 @@ class HostedEditor(ABC):
         """For a reply that holds neither an image nor the model's own reason for giving none."""
         return Blocked(self._without_key(words))
 
-    def _with_retries(self, image: Image, text: str, seed: int) -> Reply:
+    def with_retries(self, request: Callable[[], T], seed: int) -> T:
         failures = rate_limits = 0
         jitter = random.Random(seed)
         while True:
             self._wait_until(0)
             try:
-                return self.request(image, text, seed)
+                return request()
             except ServiceError as error:
                 failure = error
             # Raised out here, since a traceback would show the SDK's own error, which may quote the key.
@@ -109,6 +100,20 @@ class HostedEditor(ABC):
         """Services quote a bad key, in full or with its middle starred out."""
         words = words.replace(self._key, "(the key)") if len(self._key) > 4 else words
         return " ".join(re.sub(r"[\w-]+\*{3,}\w*", "(the key)", words).split())[:600]
+
+
+class HostedEditor(Service, ABC):
+    hosted = True
+    batch_size = 1
+    incidental_options = ("timeout", "retries")  # they change no picture, so changing them costs no predictions
+
+    @abstractmethod
+    def request(self, image: Image, text: str, seed: int) -> Reply:
+        """One call. Raises ServiceError."""
+
+    def edit_batch(self, images: Sequence[Image], texts: Sequence[str], seeds: Sequence[int]) -> list[Reply]:
+        examples = zip(images, texts, seeds, strict=True)
+        return [self.with_retries(partial(self.request, image, text, seed), seed) for image, text, seed in examples]
 
 
 def upload_of(image: Image, size: Size) -> bytes:

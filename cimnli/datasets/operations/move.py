@@ -1,17 +1,26 @@
 """Move, as in "Move the ball to the right of the cube", or "between the two cylinders"."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from cimnli.datasets.domain import Domain
 from cimnli.datasets.facts import Facts, ProgramError
-from cimnli.datasets.outcome import BETWEEN, Constraint, Outcome, Placed
+from cimnli.datasets.outcome import ANYWHERE, BETWEEN, PARTS, Constraint, Outcome, Placed
 
 
 def moved(subjects: Sequence[int], relation: str, anchors: Sequence[int], facts: Facts) -> Outcome:
+    """With a direction and no anchor, each goes that way from where it stands."""
     if set(subjects) & set(anchors):
         raise ProgramError("an object can't be placed by reference to itself")
-    constraints = constraints_on(relation, anchors)
-    return Outcome(placed=tuple(Placed(facts.attributes[index], constraints, index) for index in subjects))
+    return Outcome(
+        placed=tuple(placed(facts.attributes[index], relation, anchors or [index], index) for index in subjects)
+    )
+
+
+def placed(attributes: Mapping[str, str], relation: str, anchors: Sequence[int], origin: int | None = None) -> Placed:
+    """`relation` may also be ANYWHERE or a part of the picture, which need no anchor."""
+    if relation == ANYWHERE or relation in PARTS:
+        return Placed(attributes, (), origin, None if relation == ANYWHERE else relation)
+    return Placed(attributes, constraints_on(relation, anchors), origin)
 
 
 def constraints_on(relation: str, anchors: Sequence[int]) -> tuple[Constraint, ...]:

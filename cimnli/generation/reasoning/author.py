@@ -93,13 +93,16 @@ class Author:
     def plural(self, description: Description) -> str:
         return f"{self.phraser.noun(description)}s"
 
+    def groups(self, fewest: int) -> list[Description]:
+        """The short descriptions that fit so many objects or more."""
+        return [description for description, members in self._members.items() if len(members) >= fewest]
+
     def group(self, fewest: int, but: Collection[int] = ()) -> tuple[Description, list[int]]:
-        """A short description that fits so many objects or more, and none of `but`."""
-        fitting = {d: self.facts.matching(d) for d in self._finder.shared_descriptions() if len(d) <= 2}
-        groups = [d for d, members in fitting.items() if len(members) >= fewest and not set(members) & set(but)]
+        """One of those that fits none of `but`, with its objects."""
+        groups = [description for description in self.groups(fewest) if not set(self._members[description]) & set(but)]
         narrower = [description for description in groups if description]
         description = self.any_of(groups if not narrower or self.rng.random() < _ANY_OBJECT else narrower)
-        return description, fitting[description]
+        return description, self._members[description]
 
     def name(self, index: int, silent_on: str = "", rivals: Sequence[Collection[str]] = ()) -> Phrase:
         """A short name with the object's noun, which fits none of the `rivals` and doesn't state that attribute."""
@@ -118,7 +121,9 @@ class Author:
     def by_distance(self, relation: str, but: Collection[int] = (), fewest: int = 3) -> Phrase:
         """As in "the ball nearest to the cube"."""
         description, members = self.group(fewest)
-        wanted, anchor = self.anchored(relation, members, fewest, but)
+        return self.distant(relation, description, *self.anchored(relation, members, fewest, but))
+
+    def distant(self, relation: str, description: Description, wanted: int, anchor: Phrase) -> Phrase:
         call = self.described(description).into(relation, anchor.call).into("unique")
         text = f"the {self.phraser.noun(description)} {self.rng.choice(_BY_DISTANCE[relation])} {anchor.text}"
         return Phrase(call, text, (wanted,), anchor.objects)
@@ -179,6 +184,10 @@ class Author:
 
     def verb(self, operation: str, group: str | None = None) -> str:
         return self.rng.choice(self.domain.verbs[operation][group or operation])
+
+    @cached_property
+    def _members(self) -> dict[Description, list[int]]:
+        return {d: self.facts.matching(d) for d in self._finder.shared_descriptions() if len(d) <= 2}
 
     @cached_property
     def _finder(self) -> ChainFinder:

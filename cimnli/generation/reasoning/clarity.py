@@ -21,6 +21,7 @@ class Unclear(ProgramError):
 class ClearFacts(Facts):
     floor: CloseFloor
     solids: Sequence[Solid]
+    _sides: dict[tuple[str, int, int], bool | None] = field(default_factory=dict)
     _distances: dict[tuple[int, int], tuple[float, ...]] = field(default_factory=dict)
 
     @classmethod
@@ -37,7 +38,7 @@ class ClearFacts(Facts):
                 if not self.plainly_nearer(anchor, near, far):
                     raise Unclear(f"the {relation} object is not plain to see")
         elif relation in self.relationships:
-            sides = [self.floor.side(relation, self.solids[anchor], self.solids[index]) for index in others]
+            sides = [self._side(relation, anchor, index) for index in others]
             if None in sides:
                 raise Unclear(f"what is {relation} is not plain to see")
         return found
@@ -53,6 +54,11 @@ class ClearFacts(Facts):
     def plainly_nearer(self, anchor: int, near: int, far: int) -> bool:
         measures = zip(self._between(anchor, near), self._between(anchor, far), strict=True)
         return all(longer >= _RUNNER_UP * shorter for shorter, longer in measures)
+
+    def _side(self, relation: str, anchor: int, other: int) -> bool | None:
+        if (relation, anchor, other) not in self._sides:
+            self._sides[relation, anchor, other] = self.floor.side(relation, self.solids[anchor], self.solids[other])
+        return self._sides[relation, anchor, other]
 
     def _between(self, first: int, second: int) -> tuple[float, ...]:
         """Between their centres and between their sides, on the ground and in the image."""

@@ -32,6 +32,7 @@ def write_condition(author: Author) -> Phrase:
     # "It" is plain only where the condition names no object, and the first branch only one.
     again = not condition.objects and first.objects and author.rng.random() < 0.5
     second = _branch(author, replace(subject, text="it") if again else author.name(author.any_object(subject.objects)))
+    require(second.objects or not again)
     require(author.step(first.call).done != author.step(second.call).done)
     text = f"if {condition.text}, {first.text}; otherwise {second.text}"
     return Phrase(condition.call.into("if", first.call, second.call), sentences(text))

@@ -39,13 +39,14 @@ _WRITERS: dict[str, tuple[Callable[[Author], Phrase], int]] = {
     "condition": (write_condition, 60),
     "set": (write_set, 80),
     "rank": (write_rank, 40),
-    "sequence": (write_sequence, 80),
+    "sequence": (write_sequence, 20),
     "swap": (write_swap, 80),
     "borrow": (write_borrow, 80),
     "move": (write_move, 80),
     IMPOSSIBLE: (write_impossible, 60),
 }
 _LAYOUTS = 2000
+_LAYOUTS_PER_COUNT = 15  # after which the scene gets another object, since few allow some forms only rarely
 _SPARE_OBJECTS = 3  # beyond a chain's hops, so that it could end elsewhere
 
 
@@ -71,7 +72,9 @@ def sample_reasoning_family(
     rng = streams.random("layout")
     fewest = max(objects[0], min(objects[1], hops_of(streams) + _SPARE_OBJECTS))
     count = rng.randint(fewest, objects[1])
-    for _ in range(layouts):
+    for attempt in range(1, layouts + 1):
+        if attempt % _LAYOUTS_PER_COUNT == 0:
+            count = min(count + 1, objects[1])
         floor = view.CloseFloor(domain, rig.sample_setup(rng, view.CAMERA), size, choices)
         facts = ClearFacts.on(floor, floor.sample_layout(count, rng))
         if written := _write_all(facts, streams):

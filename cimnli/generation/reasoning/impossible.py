@@ -41,7 +41,10 @@ def _wrong_side(author: Author) -> Phrase:
 def _too_few(author: Author) -> Phrase:
     description, members = author.group(2)
     require(len(members) <= 3)
-    ranked = author.by_rank(author.any_of(["left", "right"]), len(members) + 1, description)
+    relation = author.any_of(["left", "right"])
+    # Or it could be read as "the third object from the left, which is gray".
+    require(not set(author.facts.ranked(relation, len(members) + 1, author.facts.present)) & set(members))
+    ranked = author.by_rank(relation, len(members) + 1, description)
     return Phrase(ranked.call, ranked.text, tuple(members))
 
 

@@ -5,10 +5,9 @@ from dataclasses import replace
 from cimnli.datasets.calls import SCENE, Call
 from cimnli.datasets.domain import NEAREST
 from cimnli.datasets.executor import outcome_of
-from cimnli.datasets.facts import FARTHEST, ProgramError
-from cimnli.generation.reasoning.author import Author, Phrase, Unfit, require, sentences
-
-_TRIES = 6  # for each later step
+from cimnli.datasets.facts import FARTHEST, Facts
+from cimnli.generation.reasoning.author import Author, Phrase, require, sentences
+from cimnli.generation.reasoning.clarity import Unclear
 
 
 def write_sequence(author: Author) -> Phrase:
@@ -50,22 +49,36 @@ def all_at_once(edit: Call) -> Call:
 
 
 def _found_anew(author: Author, edited: list[int]) -> Phrase:
-    for _ in range(_TRIES):
-        try:
-            subject = _reference(author, edited)
-            require(subject.objects and subject.objects[0] not in edited)
-            require(author.step(on_the_source(subject.call)).output != subject.objects[0])
-            for anchor in subject.call.inputs[0].inputs[1:]:
-                require(author.step(on_the_source(anchor)).output == subject.anchors[0])
-            return subject
-        except ProgramError:
+    """A reference that is plain both now and in the source, and that finds two different objects there."""
+    options = []
+    for description in author.groups(2):
+        before, now = (facts.matching(description) for facts in (author.source, author.facts))
+        if before == now:
             continue
-    raise Unfit
+        questions = [(relation, anchor) for relation in (NEAREST, FARTHEST) for anchor in author.facts.present]
+        questions += [(relation, place) for relation in ("left", "right") for place in (1, 2) if place < len(now)]
+        for relation, given in questions:
+            old, new = _answer(author.source, relation, given, before), _answer(author.facts, relation, given, now)
+            by_distance = relation in (NEAREST, FARTHEST)
+            if (
+                len(old) == len(new) == 1
+                and old != new
+                and new[0] not in edited
+                and not (by_distance and given in edited)
+            ):
+                options.append((relation, given, description, new[0]))
+    relation, given, description, found = author.any_of(options)
+    if relation not in (NEAREST, FARTHEST):
+        return author.by_rank(relation, given, description)
+    anchor = author.name(given, rivals=[author.source.attributes[index].values() for index in edited])
+    return author.distant(relation, description, found, anchor)
 
 
-def _reference(author: Author, edited: list[int]) -> Phrase:
-    relation = author.any_of([NEAREST, NEAREST, FARTHEST, "left", "right"])
-    if relation in (NEAREST, FARTHEST):
-        return author.by_distance(relation, but=edited, fewest=2)
-    description, members = author.group(2)
-    return author.by_rank(relation, author.rng.randint(1, min(2, len(members) - 1)), description)
+def _answer(facts: Facts, relation: str, given: int, members: list[int]) -> list[int]:
+    """`given` is an anchor or a place. Empty where the answer is unclear, or needs no comparing."""
+    try:
+        if relation in (NEAREST, FARTHEST):
+            return facts.reached(relation, given, members) if len(set(members) - {given}) > 1 else []
+        return facts.ranked(relation, given, members)
+    except Unclear:
+        return []

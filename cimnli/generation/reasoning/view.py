@@ -78,8 +78,10 @@ class CloseFloor(Floor):
         axis = int(abs(down) > abs(across))
         sign = np.sign((across, down)[axis])
         offsets = [offset_along(direction, anchor, other) / _CLEAR_ON_GROUND]
+        # A small object within a large one's outline lies to neither side of it.
+        needed = max(_CLEAR_IN_IMAGE, abs(self.radius(other) - self.radius(anchor)) + _CLEAR_IN_IMAGE / 2)
         for foot in (False, True):
-            offsets.append(sign * (self.in_image(other, foot) - self.in_image(anchor, foot))[axis] / _CLEAR_IN_IMAGE)
+            offsets.append(sign * (self.in_image(other, foot) - self.in_image(anchor, foot))[axis] / needed)
         return True if min(offsets) >= 1 else False if max(offsets) <= -1 else None
 
     def in_image(self, solid: Solid, foot: bool = False) -> np.ndarray:

@@ -13,6 +13,7 @@ from cimnli.neurosim.plus.networks import Networks
 _SHADOW_STEP = 2  # the frame's pixels between the points at which shadows are found
 _FAINTEST = 0.004  # a shadow below this would change no pixel by more than rounding
 _SOFTEST_EDGE = 0.5  # logits to a pixel
+_FINEST = 2  # points to a pixel of the frame
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,21 @@ def draw_layers(
     return Layers(floor, enlarged(F.softshrink(shadows, _FAINTEST)), covers, colours, order)
 
 
+def draw_body(
+    networks: Networks, thing: Instances, light: Tensor, window: Tensor, size: tuple[int, int]
+) -> tuple[Tensor, Tensor]:
+    """One object's cover [H, W] and colours [3, H, W] in a window, at any size.
+
+    The fields hold no finer detail than _FINEST shows. The outline stays sharp, since its logits are enlarged.
+    """
+    counts = ((window[2:] - window[:2]) * _FINEST).ceil().long().clamp(min=2).tolist()
+    points = _grid(window, counts)
+    logits, colours = networks.body(points.flatten(0, 1)[None], thing, networks.ground.shaping, light[None])
+    fields = torch.cat([logits[..., None], colours], 2).unflatten(1, points.shape[:2]).permute(0, 3, 1, 2)
+    [fields] = F.interpolate(fields, size[::-1], mode="bicubic")
+    return _antialiased(fields[0], _SOFTEST_EDGE * points.shape[1] / size[0] / _FINEST), fields[1:].clamp(0, 1)
+
+
 def _grid(window: Tensor, size: list[int]) -> Tensor:
     """[H, W, 2]: the middles of the window's pixels."""
     columns, rows = (
@@ -86,7 +102,7 @@ def _within(points: Tensor, box: Tensor) -> tuple[slice, slice]:
     return slice(*rows), slice(*columns)
 
 
-def _antialiased(logits: Tensor) -> Tensor:
+def _antialiased(logits: Tensor, softest: float = _SOFTEST_EDGE) -> Tensor:
     """[H, W]: a logit over its slope is the distance to the outline, in pixels of whatever size."""
-    slope = torch.stack(torch.gradient(logits)).square().sum(0).sqrt().clamp(min=_SOFTEST_EDGE)
+    slope = torch.stack(torch.gradient(logits)).square().sum(0).sqrt().clamp(min=softest)
     return (0.5 + logits / slope / 1.3).clamp(0, 1)

@@ -21,9 +21,11 @@ from cimnli.neurosim.plus.hard_relations import HardRelations
 from cimnli.neurosim.plus.instances import POSE_DIM, Instances, boxes_around
 from cimnli.neurosim.plus.light import Light
 from cimnli.neurosim.plus.placing import free_spot
-from cimnli.neurosim.plus.reader import Reader
+from cimnli.neurosim.plus.reader import Reader, likeliest
 
 NAME = "neurosim-plus"
+REFERENCE, CLOSE = "neurosim-grammar", "neurosim-grammar-close"  # the same networks, taught from labels for each view
+SHIPPED = Path(__file__).parent
 
 
 class Networks(nn.Module):
@@ -64,15 +66,23 @@ class Networks(nn.Module):
         for index, values in outcome.changed.items():
             old = instances.take([index])
             made = made.beside(self._standing(self._with(old.concepts, values), self.ground.feet(old), old, instances))
+        staying = instances.take([index for index in range(len(instances.boxes)) if index not in outcome.touched])
         for placed in outcome.placed:
-            concepts = self._with(instances.concepts.new_zeros(1, len(self.domain.concepts)), placed.attributes)
-            constraints = [(list(self.domain.relations).index(name), anchor) for name, anchor, _ in placed.constraints]
-            foot = free_spot(self.ground, instances.beside(made), concepts, constraints, view)
+            concepts = self._with(self._usual_concepts(instances), placed.attributes)
+            if placed.replaces is not None:
+                foot: Tensor | None = self.ground.feet(instances.take([placed.replaces]))
+            else:
+                foot = free_spot(self.ground, instances, staying.beside(made), concepts, placed, view)
             if foot is None:
                 return None
             moving = None if placed.origin is None else instances.take([placed.origin])
             made = made.beside(self._standing(concepts, foot, moving, instances))
         return made
+
+    def _usual_concepts(self, scene: Instances) -> Tensor:
+        """[1, concepts] for what an add leaves open: small, and otherwise the scene's rarest values."""
+        scales = scene.concepts.new_tensor([self.domain.value(c).look.get("scale", 0) for c in self.domain.concepts])
+        return likeliest(self.domain, -(scene.concepts.sum(0) + 1000 * scales)[None])
 
     def _with(self, concepts: Tensor, values: Mapping[str, str]) -> Tensor:
         """Concepts [1, concepts], with these values in place of their own."""
@@ -91,12 +101,12 @@ class Networks(nn.Module):
         else:
             noun = nouns.start + concepts[:, nouns].argmax(1)
             pose = self.new_poses[noun]
-            stretch = self.new_stretches[noun] * self.stretches(scene).median()
+            stretch = self.new_stretches[noun] * (self.stretches(scene).median() if len(scene.boxes) else 1)
         usual = Instances(concepts, self.ground.usual_boxes(concepts, foot), pose)
         return usual._replace(boxes=boxes_around(usual.centres, usual.halves * stretch))
 
 
-def load_networks(path: Path) -> tuple[Networks, dict[str, Any]]:
+def load_networks(path: Path, name: str = NAME) -> tuple[Networks, dict[str, Any]]:
     hard = bool(load_card(path).get("trained_for_hard"))
-    networks = Networks(stored_domain(path, NAME), hard=hard).eval()
-    return networks, load_weights(path, networks, NAME) | {"supervision": "weak"}
+    networks = Networks(stored_domain(path, name), hard=hard).eval()
+    return networks, load_weights(path, networks, name) | {"supervision": "weak" if name == NAME else "supervised"}

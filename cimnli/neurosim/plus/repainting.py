@@ -12,14 +12,16 @@ from PIL import Image
 from torch import Tensor
 
 from cimnli.learning.backbones import to_image, to_tensor
-from cimnli.learning.detector import IMAGE_SIZE
+from cimnli.learning.detector import IMAGE_SIZE, intersection_area
 from cimnli.learning.framing import unframed_boxes
-from cimnli.neurosim.plus.fields import SHADOW_REACH
+from cimnli.neurosim.plus.fields import BODY_REACH, SHADOW_REACH
 from cimnli.neurosim.plus.instances import Instances, boxes_around
-from cimnli.neurosim.plus.layers import Layers, draw_layers
+from cimnli.neurosim.plus.layers import Layers, draw_body, draw_layers
 from cimnli.neurosim.plus.networks import Networks
 
-_MAX_ZOOM = 3  # the drawing is enlarged for an image more than so many frames wide
+# Floor and shadows are smooth, so in an image over _MAX_ZOOM frames wide they are drawn at _COARSE_ZOOM and enlarged.
+# The new objects are then drawn over them at the image's own size.
+_MAX_ZOOM, _COARSE_ZOOM = 2, 1.25
 # In the frame's pixels: how far the drawn outline of the old object may be off.
 _SLACK_ON_OBJECTS, _SLACK_ON_FLOOR, _SLACK_OF_SHADOWS = 2, 4, 5
 _VISIBLE_SHADOW = 0.025
@@ -37,22 +39,52 @@ def repaint(
     edited = instances.take(sorted(set(before) ^ set(after)))
     reach = boxes_around(edited.centres, SHADOW_REACH * edited.radii[:, None])
     reach = torch.cat([reach[:, :2].amin(0), reach[:, 2:].amax(0)])
-    left, top, right, bottom = unframed_boxes(reach.cpu().numpy(), image.size)[0].round().astype(int).tolist()
-    part = image.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
+    corner, part, window = _part(image, reach)
 
     scale = image.width / IMAGE_SIZE[0]
-    zoom = min(max(scale, 1), _MAX_ZOOM)
-    size = (round(part.width * zoom / scale), round(part.height * zoom / scale))
-    from_middle = light.new_tensor([left, top]) - light.new_tensor(image.size) / 2
-    corner = from_middle / scale + light.new_tensor(IMAGE_SIZE) / 2  # in the frame
-    window = torch.cat([corner, corner + light.new_tensor(part.size) / scale])
+    zoom = _COARSE_ZOOM if scale > _MAX_ZOOM else max(scale, 1)
+    size = (max(1, round(part.width * zoom / scale)), max(1, round(part.height * zoom / scale)))
     layers = draw_layers(networks, instances, light, window, size)
+    later = [index for index in layers.nearest_first if index not in before] if scale > _MAX_ZOOM else []
+    layers.covers[later] = 0
     source = to_tensor([part], size, light.device)[0]
     blend = torch.cat(_blend(layers, source, before, after, zoom))[None]
     blend = F.interpolate(blend, part.size[::-1], mode="bilinear", antialias=True)[0]
     result = image.copy()
-    result.paste(to_image(to_tensor([part], part.size, light.device)[0] * blend[:1] + blend[1:]), (left, top))
+    result.paste(to_image(to_tensor([part], part.size, light.device)[0] * blend[:1] + blend[1:]), corner)
+    for index in reversed(later):
+        nearer = [
+            other
+            for other in layers.nearest_first[: layers.nearest_first.index(index)]
+            if other in before and other in after
+        ]
+        _draw_over(result, networks, instances.take([index]), instances.take(nearer), light)
     return result
+
+
+def _part(image: Image.Image, box: Tensor) -> tuple[tuple[int, int], Image.Image, Tensor]:
+    """The whole pixels around a box of the frame: their corner, their picture, and their own box in the frame."""
+    left, top, right, bottom = unframed_boxes(box.cpu().numpy(), image.size)[0].round().astype(int).tolist()
+    part = image.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
+    scale = image.width / IMAGE_SIZE[0]
+    from_middle = box.new_tensor([left, top]) - box.new_tensor(image.size) / 2
+    corner = from_middle / scale + box.new_tensor(IMAGE_SIZE) / 2
+    return (left, top), part, torch.cat([corner, corner + box.new_tensor(part.size) / scale])
+
+
+def _draw_over(image: Image.Image, networks: Networks, thing: Instances, nearer: Instances, light: Tensor) -> None:
+    corner, part, window = _part(image, boxes_around(thing.centres, thing.halves * BODY_REACH)[0])
+    if min(part.size) < 2:
+        return
+    cover, colours = draw_body(networks, thing, light, window, part.size)
+    columns = torch.linspace(window[0], window[2], part.width, device=window.device)
+    rows = torch.linspace(window[1], window[3], part.height, device=window.device)
+    for index in intersection_area(nearer.boxes, thing.boxes).nonzero()[:, 0].tolist():
+        other = nearer.take([index])
+        left, top, right, bottom = boxes_around(other.centres, other.halves * BODY_REACH)[0]
+        known = ((rows > top) & (rows < bottom))[:, None] & (columns > left) & (columns < right)
+        cover = cover * (1 - known * draw_body(networks, other, light, window, part.size)[0])
+    image.paste(to_image(to_tensor([part], part.size, light.device)[0].lerp(colours, cover)), corner)
 
 
 def _blend(layers: Layers, source: Tensor, before: list[int], after: list[int], zoom: float) -> tuple[Tensor, Tensor]:

@@ -4,10 +4,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from cimnli.learning.detector import IMAGE_SIZE
 from cimnli.learning.loop import Stage, descend, fit
 from cimnli.neurosim.plus.fields import BODY_REACH
 from cimnli.neurosim.plus.networks import Networks
-from cimnli.neurosim.plus.reader import crop_points, lattice
+from cimnli.neurosim.plus.reader import Reader, crop_points, lattice
 from cimnli.neurosim.plus.training.training_set import TrainingSet
 
 _WHOLE, _ANY = 40, 16  # objects in a batch: those with a known whole box, then any
@@ -16,6 +17,8 @@ _HIDDEN_SHARE = 0.4  # of crops, which get another scene's object pasted in fron
 _LEAST_VISIBLE = 150  # pixels
 _JITTER = 0.025  # of a box's side: about the detector's error
 _WEIGHTS = {"concepts": 0.1, "box": 2.0, "pose": 0.5, "cover": 1.0, "colour": 3.0}
+_READER_WEIGHTS = _WEIGHTS | {"concepts": 0.5}
+_CUT_SHARE, _DEEPEST_CUT = 0.35, 0.65  # of crops, and of an object
 
 
 def train_objects(stage: Stage, networks: Networks, training_set: TrainingSet, lights: Tensor) -> dict[str, float]:
@@ -24,9 +27,7 @@ def train_objects(stage: Stage, networks: Networks, training_set: TrainingSet, l
     optimizer = torch.optim.AdamW(trained.parameters(), 4e-3, (0.9, 0.98), weight_decay=0.02)
 
     def step(progress: float) -> dict[str, Tensor]:
-        drawn, fronts = whole[torch.randint(len(whole), (2 * _WHOLE + _ANY,))].split([_WHOLE, _WHOLE + _ANY])
-        batch = torch.cat([drawn, torch.randint(len(training_set.scenes), (_ANY,), device=training_set.device)])
-        beliefs, boxes, poses = networks.reader(*_crops(training_set, batch, fronts))
+        drawn, losses = _reading_losses(networks.reader, training_set, whole)
         instances = training_set.instances.take(drawn)
         scenes = training_set.scenes[drawn]
 
@@ -36,10 +37,7 @@ def train_objects(stage: Stage, networks: Networks, training_set: TrainingSet, l
         shown = training_set.shows(drawn, points).float()
         errors = (colours - training_set.colours_at(scenes, points)) * shown[..., None]
         area = shown.mean(1).clamp(min=0.01)
-        losses = {
-            "concepts": -(beliefs * training_set.instances.concepts[batch]).sum(1).mean(),
-            "box": ((boxes[:_WHOLE] - instances.boxes).abs() / instances.radii[:, None]).mean(),
-            "pose": F.smooth_l1_loss(poses[:_WHOLE], instances.poses, beta=0.1),
+        losses |= {
             "cover": F.binary_cross_entropy_with_logits(logits, shown),
             # Absolute errors keep faces flat and edges sharp; squared ones keep the highlights.
             "colour": (errors.abs().mean((1, 2)) / area + (errors.square().mean((1, 2)) / area + 1e-6).sqrt()).mean()
@@ -51,9 +49,51 @@ def train_objects(stage: Stage, networks: Networks, training_set: TrainingSet, l
     return fit(stage, trained, [optimizer], step)
 
 
+def train_reader(stage: Stage, reader: Reader, training_set: TrainingSet) -> dict[str, float]:
+    """A trained reader learns on, with some objects cut by the frame."""
+    whole = training_set.whole.nonzero()[:, 0]
+    optimizer = torch.optim.AdamW(reader.parameters(), 1e-3, (0.9, 0.98), weight_decay=0.02)
+
+    def step(progress: float) -> dict[str, Tensor]:
+        _, losses = _reading_losses(reader, training_set, whole, _CUT_SHARE)
+        descend(optimizer, torch.stack([_READER_WEIGHTS[term] * loss for term, loss in losses.items()]).sum())
+        return losses
+
+    return fit(stage, reader, [optimizer], step)
+
+
+def _reading_losses(
+    reader: Reader, training_set: TrainingSet, whole: Tensor, cut_share: float = 0
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """On a random batch. Also returns those of its objects whose whole box is known."""
+    drawn, fronts = whole[torch.randint(len(whole), (2 * _WHOLE + _ANY,))].split([_WHOLE, _WHOLE + _ANY])
+    batch = torch.cat([drawn, torch.randint(len(training_set.scenes), (_ANY,), device=training_set.device)])
+    crops, seen, moves = _crops(training_set, batch, fronts, cut_share)
+    beliefs, boxes, poses = reader(crops, seen + moves)
+    instances = training_set.instances.take(drawn)
+    return drawn, {
+        "concepts": -(beliefs * training_set.instances.concepts[batch]).sum(1).mean(),
+        "box": (((boxes - moves)[:_WHOLE] - instances.boxes).abs() / instances.radii[:, None]).mean(),
+        "pose": F.smooth_l1_loss(poses[:_WHOLE], instances.poses, beta=0.1),
+    }
+
+
+def _frames_through(seen: Tensor, share: float) -> tuple[Tensor, Tensor]:
+    """For each box [N, 4] a frame, which cuts it in that share of cases. Also the move [N, 4] that puts a cut at the
+    left or the right onto the true frame's edge. Moving it up or down would belie its size."""
+    frames = seen.new_tensor([0, 0, *IMAGE_SIZE]).repeat(len(seen), 1)
+    if not share:
+        return frames, torch.zeros_like(seen)
+    chance, depth = torch.rand(2, len(seen), 1, device=seen.device)
+    edges = F.one_hot(torch.randint(4, (len(seen),), device=seen.device), 4).bool() & (chance < share)
+    inward = seen.lerp(seen.roll(2, 1), _DEEPEST_CUT * depth)
+    moves = ((frames - inward) * edges)[:, 0::2].sum(1, keepdim=True) * seen.new_tensor([1, 0, 1, 0])
+    return torch.where(edges, inward, frames), moves
+
+
 @torch.no_grad()
-def _crops(training_set: TrainingSet, objects: Tensor, fronts: Tensor) -> tuple[Tensor, Tensor]:
-    """The reader's input for these objects, some of them behind their entry of `fronts`."""
+def _crops(training_set: TrainingSet, objects: Tensor, fronts: Tensor, cut_share: float) -> tuple[Tensor, ...]:
+    """The reader's input for these objects, some of them behind their entry of `fronts`, and the boxes' moves."""
     instances, front = training_set.instances.take(objects), training_set.instances.take(fronts)
     side, lower, chance, gain, focus = torch.rand(5, len(objects), device=training_set.device)
     column = instances.centres[:, 0] + (2 * side - 1) * (instances.halves[:, 0] + front.halves[:, 0])
@@ -69,7 +109,11 @@ def _crops(training_set: TrainingSet, objects: Tensor, fronts: Tensor) -> tuple[
     seen = torch.where(hidden[:, None], torch.cat([low, high], 1), instances.boxes)
     seen = seen + torch.randn_like(seen) * (_JITTER * (seen[:, 2:] - seen[:, :2]).repeat(1, 2) + 0.2)
 
+    frames, moves = _frames_through(seen, cut_share)
     points = crop_points(seen)
+    if cut_share:  # beyond a frame, the reader gets its edge pixels
+        seen = seen.clamp(frames[:, :2].repeat(1, 2), frames[:, 2:].repeat(1, 2))
+        points = crop_points(seen).clamp(frames[:, None, None, :2] + 0.5, frames[:, None, None, 2:] - 0.5)
     crops = training_set.blended_at(training_set.scenes[objects], points)
     there = (points + shift)[hidden]
     covered = training_set.shows(fronts[hidden], there)[..., None]
@@ -79,4 +123,4 @@ def _crops(training_set: TrainingSet, objects: Tensor, fronts: Tensor) -> tuple[
     # Other renderers and other sizes are sharper or softer, and noisier.
     blurred = F.avg_pool2d(crops.permute(0, 3, 1, 2), 3, 1, 1, count_include_pad=False).permute(0, 2, 3, 1)
     crops = crops.lerp(blurred, (1.6 * focus - 0.8)[:, None, None, None]) * (0.9 + 0.2 * gain)[:, None, None, None]
-    return crops + 0.008 * torch.randn_like(crops[..., :1]), seen
+    return crops + 0.008 * torch.randn_like(crops[..., :1]), seen, moves

@@ -1,0 +1,103 @@
+"""From a text to the tokens of `english.lark`."""
+
+import re
+import tomllib
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+from unicodedata import normalize
+
+from cimnli.datasets.domain import Domain
+from cimnli.models import Refusal
+
+MAX_CHARACTERS = 1000
+_WORDS = Path(__file__).with_name("words.toml")
+_FILLER = ""
+# A comma before one of these only sets off a part of the same clause.
+_CONTINUING = {"DIRECTION", "that", "except", "to", "into", "with", "near", "between", "nearest", "farthest", "rather"}
+
+
+class Word(NamedTuple):
+    kind: str  # one of the grammar's capitals, or one of its quoted words
+    meaning: str  # a domain's value or values, its attribute or relation, or a number
+    typed: str = ""
+
+
+class Lexicon:
+    def __init__(self, domain: Domain, quoted: Collection[str]) -> None:
+        """`quoted` are the words that the grammar spells out."""
+        english = tomllib.loads(_WORDS.read_text("utf-8"))
+        self._domain = domain
+        self._contractions = english["contractions"]
+        entries = {word: Word(word, word) for word in quoted}
+        # A domain's verb means its operation, unless English has a finer sense for it.
+        verbs = [(name, verb) for name, groups in domain.verbs.items() for group in groups.values() for verb in group]
+        verbs += [(name, verb) for name, heard in domain.heard_verbs.items() for verb in heard]
+        entries = {verb: Word(name, name) for name, verb in verbs} | entries
+        entries |= {form: Word(word, word) for word, forms in english["forms"].items() for form in (word, *forms)}
+        entries |= dict.fromkeys(english["fillers"], Word(_FILLER, ""))
+        entries |= {word: Word("NUMBER", str(n)) for word, n in english["numbers"].items()}
+        entries |= {str(n): Word("NUMBER", str(n)) for n in range(2, 10)}
+        entries |= {word: Word("ORDINAL", str(n)) for word, n in english["ordinals"].items()}
+        entries |= dict(_domain_entries(domain))
+        self._entries = {tuple(self._split(phrase)): word for phrase, word in entries.items()}
+        self._longest = max(map(len, self._entries))
+
+    def read(self, text: str) -> list[Word]:
+        if len(text) > MAX_CHARACTERS:
+            raise Refusal(f"The instruction has more than {MAX_CHARACTERS} characters. Shorten it.")
+        pieces = self._split(text)
+        words = []
+        unknown = []
+        while pieces:
+            length = next((n for n in range(self._longest, 0, -1) if tuple(pieces[:n]) in self._entries), 0)
+            if not length:
+                unknown.append(pieces[0])
+            elif (word := self._entries[tuple(pieces[:length])]).kind != _FILLER:
+                words.append(word._replace(typed=" ".join(pieces[:length])))
+            pieces = pieces[max(1, length) :]
+        if unknown:
+            raise Refusal(self._unknown(unknown))
+        return [word for k, word in enumerate(words) if not _is_soft_comma(words, k)]
+
+    def _split(self, text: str) -> list[str]:
+        plain = normalize("NFKC", text).casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+        plain = re.sub(r"(?<=\w)-(?=\w)|[\"\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}]", " ", plain)
+        plain = re.sub(r"[\N{EN DASH}\N{EM DASH}]", ",", plain.strip().replace("\n", " . "))
+        plain = re.sub(r"[\w']+", lambda found: self._contractions.get(found[0], found[0]), plain)
+        plain = re.sub(r"(?<=s)'(?!\w)", "'s", plain)
+        return re.findall(r"'[sd]\b|\w+|[^\w\s']", plain)
+
+    def _unknown(self, words: list[str]) -> str:
+        listed = " or ".join(f'"{word}"' for word in list(dict.fromkeys(words))[:5])
+        known = "; ".join(
+            f"{name} {', '.join(attribute.values)}" for name, attribute in self._domain.attributes.items()
+        )
+        return f"This world has no {listed}: no such attribute, object or edit is known. Its objects have {known}."
+
+
+def _domain_entries(domain: Domain) -> Iterator[tuple[str, Word]]:
+    for word in domain.nouns + domain.loose_nouns:
+        yield from ((word, Word("THING", "")), (f"{word}s", Word("THINGS", "")))
+    for name, attribute in domain.attributes.items():
+        for word in (*attribute.words, *attribute.heard):
+            yield from ((word, Word("ATTRIBUTE", name)), (f"{word}s", Word("ATTRIBUTES", name)))
+        for value, entry in attribute.values.items():
+            for word in (*entry.words, *entry.heard, *entry.loose):
+                if name == domain.noun_attribute:
+                    plural = f"{word}es" if word.endswith(("x", "s")) else f"{word}s"
+                    yield from ((word, Word("NOUN", value)), (plural, Word("NOUNS", value)))
+                else:
+                    yield word, Word("ADJECTIVE", value)
+    for word, values in domain.adjectives.items():
+        yield word, Word("ADJECTIVE", " ".join(values))
+    for name, relation in domain.relations.items():
+        for phrase in (*relation.words, *relation.heard, *relation.loose):
+            yield phrase, Word("DIRECTION", name)
+
+
+def _is_soft_comma(words: list[Word], index: int) -> bool:
+    if words[index].kind != "," or not 0 < index < len(words) - 1:
+        return False
+    before, after = words[index - 1].kind, words[index + 1].kind
+    return after in _CONTINUING or before == after == "ADJECTIVE" or after == ","
