@@ -15,11 +15,11 @@ from cimnli.cli import main
 from cimnli.generation.request import build_request
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "leaderboards/README.md"]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("leaderboards/**/README.md")]
 PROGRAMS = {"cimnli": main.run_cimnli, "generate-dataset": main.run_generate_dataset, "evaluate": main.run_evaluate}
 # These train, serve, or need files from elsewhere. Each has tests of its own.
 NOT_QUICK = r"cimnli train|--weights models|--splits train|reproduce(?!.*--dry-run)|reproduction/|ip2p|clevr"
-NOT_QUICK += r"|diffusers:|openai:|gemini:"
+NOT_QUICK += r"|diffusers:|openai:|gemini:|llm=|close-judge|export --benchmark"
 
 
 def blocks(page, language):
@@ -43,8 +43,12 @@ def status(words):
 def follow(page):
     for line in map(shlex.join, commands(page)):
         if not re.search(NOT_QUICK, line):
-            line += " --metrics success,r1" * (line.startswith("evaluate") and "--metrics" not in line)
-            assert not status(shlex.split(re.sub(r"--scenes \d+", "--scenes 1 --size 64x48", line))), line
+            if line.startswith("evaluate --benchmark"):
+                line += " --limit 9"
+            elif line.startswith("evaluate") and "--metrics" not in line:
+                line += " --metrics success,r1"
+            size = "192x192" if "reasoning" in line else "64x48"
+            assert not status(shlex.split(re.sub(r"--scenes \d+", f"--scenes 1 --size {size}", line))), line
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +58,7 @@ def generated(tmp_path_factory):
     (presets / "demo.toml").write_text("splits.test.scenes = 1\nsplits.large.scenes = 1")
     one_each = (f"splits.{split}.scenes = 1\n" for split in ("train", "test", "large", "hard"))
     (presets / "small.toml").write_text(f'size = "96x72"\n{"".join(one_each)}')
+    (presets / "reasoning.toml").write_text("reasoning = true\nsplits.test.scenes = 1")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("cimnli.generation.request._PRESETS", presets)
         patch.chdir(folder)
@@ -131,6 +136,14 @@ def test_a_metric_of_ones_own(here):
     assert 0 < cimnli.open_run("runs/neurosim-test").value("pixels_changed") < 100
 
 
+def test_the_benchmark(here, capsys):
+    Path("bench-edits").mkdir()
+    Path("bench-edits/cim-bench-1_000000_0.refused").write_text("No.")
+    follow("docs/benchmark.md")
+    assert "reasoning gap: 0.0" in capsys.readouterr().out
+    assert cimnli.open_run("runs/mine.edit-test").value("success", "impossible") == 100
+
+
 def test_rewards(here, capsys):
     exec(blocks("docs/rewards.md", "python")[0], {})
     assert capsys.readouterr().out.startswith("False 0")
@@ -139,7 +152,7 @@ def test_rewards(here, capsys):
 @pytest.mark.parametrize(
     ("page", "runs"),
     [
-        ("README.md", ["mine.edit-test", "neurosim-test"]),
+        ("README.md", ["mine.edit-test", "neurosim-grammar-cim-bench-1-first9", "neurosim-test"]),
         ("docs/hard.md", ["neurosim-plus-hard"]),
         ("docs/baselines.md", ["rewritten-test", "timgan-ns-test"]),
         ("docs/reproducing.md", []),

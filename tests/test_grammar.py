@@ -116,7 +116,7 @@ def test_a_refusal_names_the_obstacle(parser, text, obstacle):
 
 def test_two_readings_with_different_outcomes_are_both_shown(parser):
     with pytest.raises(Refusal, match="two ways") as refusal:
-        understood(parser, "Remove the cylinder and the balls left of the green cube.")
+        understood(parser, "Make the green cube yellow and remove the yellow things.")
     assert "; or else " in str(refusal.value)
 
 

@@ -26,7 +26,7 @@ def read_wordings(path: Path, split: Split) -> dict[str, str]:
     try:
         for row in rows:
             cells = [" ".join(cell.split()) for cell in row]
-            if not any(cells) or cells[0].startswith("#") or _names(row) == header:
+            if not any(cells) or cells[0].startswith(("#", "```")) or _names(row) == header:
                 continue
             cells += [""] * (len(header) - len(cells))
             example_id, text = cells[id_column].lower(), cells[text_column]
@@ -36,6 +36,8 @@ def read_wordings(path: Path, split: Split) -> dict[str, str]:
                 raise csv.Error(f"{split.name} has no instruction {example_id[:60]!r}. Its ids are like {min(known)}")
             if not re.search(r"\w", text):
                 raise csv.Error(f"{example_id} has no text. Give one, or delete the line")
+            if re.search(r"[\x00-\x1f]", text):
+                raise csv.Error(f"the text of {example_id} holds a control character. Type it again")
             if texts.setdefault(example_id, text) != text:
                 raise csv.Error(f"{example_id} has a second text. Keep one")
     except csv.Error as error:
