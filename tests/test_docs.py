@@ -15,7 +15,12 @@ from cimnli.cli import main
 from cimnli.generation.request import build_request
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("leaderboards/**/README.md")]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    *sorted(ROOT.glob("docs/*.md")),
+    *ROOT.glob("leaderboards/**/README.md"),
+]
 PROGRAMS = {"cimnli": main.run_cimnli, "generate-dataset": main.run_generate_dataset, "evaluate": main.run_evaluate}
 # These train, serve, or need files from elsewhere. Each has tests of its own.
 NOT_QUICK = r"cimnli train|--weights models|--splits train|reproduce(?!.*--dry-run)|reproduction/|ip2p|clevr"

@@ -126,6 +126,7 @@ def test_other_wordings_never_reuse_predictions(evaluate, tmp_path):
         (CLEAN.replace("000001", "000099").encode(), "line 3: test has no instruction"),
         (CLEAN.replace("000001_2", "000000_0").encode(), "a second text"),
         (CLEAN.replace("Away with it", "").encode(), "has no text"),
+        (CLEAN.replace("Away with it", "Away\0").encode(), "control character"),
         (CLEAN.replace("id,text", "id,text,wording").encode(), "Keep one"),
         (CLEAN.partition("\n")[2].encode(), "no header"),
     ],

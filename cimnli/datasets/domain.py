@@ -85,6 +85,7 @@ class Domain(_Entry):
     heard_verbs: dict[str, tuple[str, ...]] = {}
     loose_nouns: tuple[str, ...] = ()
     adjectives: dict[str, tuple[str, ...]] = {}  # for the grammar: words that state several values, or a noun's
+    changing_verbs: dict[str, str] = {}  # likewise: verbs that state their own new value
 
     @cached_property
     def noun_attribute(self) -> str:

@@ -38,6 +38,8 @@ def spelled_outcome(domain: Domain, outcome: Outcome, facts: Facts) -> str:
         what = (
             f"add a {' '.join(placed.attributes.values())}" if placed.origin is None else f"move {name(placed.origin)}"
         )
+        if placed.origin is not None and placed.attributes != facts.attributes[placed.origin]:
+            what += f" as a {' '.join(placed.attributes.values())}"
         places = []
         for constraint in placed.constraints:
             relation = domain.relations.get(constraint.relation)

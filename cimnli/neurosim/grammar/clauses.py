@@ -24,6 +24,7 @@ Values = dict[str, str | Call]  # by attribute: a stated value, or a query for o
 _HEADINGS = {"left": "left", "right": "right", "forward": "front", "down": "front", "near": "front"}
 _GROWING = ("larger", "enlarge", "increase", "up")
 _COMPARISONS = {"more": "greater_than", "outnumber": "greater_than", "fewer": "less_than", "many": "equal_integer"}
+_ARTICLES = ("a", "another", "one", *"2345678")
 _MOST_NEW = 8
 
 
@@ -40,6 +41,8 @@ class Clauses:
     def read(self, tree: Tree) -> Call:
         for clause in subtrees(tree):
             self._clause(clause)
+        if subtrees(tree, "topic") and not self._phrases.referred_back:
+            raise Senseless
         if not self._edit:
             raise Senseless("The instruction asks for no edit. Say what to add, remove, change, move or swap.", True)
         return self._edit
@@ -47,15 +50,26 @@ class Clauses:
     def _clause(self, tree: Tree) -> None:
         match tree.data:
             case "link":
-                self.ordered |= bool({".", "then"} & {*words(tree)})
-            case "introduction":
-                self._phrases.topic = replace(self._phrases.group(subtrees(tree)[0]), indefinite=False)
+                self.ordered |= bool({".", "then", "after"} & {*words(tree)})
+            case "introduction" | "topic" | "remark":
+                for named in subtrees(tree):
+                    self._phrases.topic = replace(self._phrases.group(named), indefinite=False)
+            case "choice":
+                self._phrases.topic = self._phrases.choice = self._phrases.group(subtrees(tree)[0])
+            case "bare_addition":  # "a red ball, please". After another edit it is rather a part of that.
+                if self._edit or not all(words(each)[0] in _ARTICLES for each in tree.find_data("novelty")):
+                    raise Senseless
+                self._addition(tree)
             case "keep_clause" | "refusal":
                 pass
             case "conditional" | "trailing_conditional":
                 self._conditional(tree)
             case "removal":
                 self._then(self._subject(tree), "remove")
+            case "dropping":
+                if (subject := self._subject(tree)).indefinite:
+                    raise Senseless  # "drop a ball behind the cube" asks for a new one
+                self._then(subject, "remove")
             case "keeping_only":
                 self._then(Objects(self._phrases.scene.into("except", self._subject(tree).selected), True), "remove")
             case "change":
@@ -65,7 +79,8 @@ class Clauses:
             case "addition":
                 self._addition(tree)
             case "duplication":
-                model = self._phrases.np(subtrees(tree, "np")[0]).one
+                self._phrases.topic = self._phrases.np(subtrees(tree, "np")[0])
+                model = self._phrases.topic.one
                 self._add({name: model.into(f"query_{name}") for name in self.domain.attributes}, tree)
             case "move":
                 self._move(self._subject(tree), tree)
@@ -113,9 +128,9 @@ class Clauses:
     def _change(self, subject: Objects, tree: Tree, aspect: list[str]) -> None:
         values: Values = {}
         for look in [each for looks in subtrees(tree, "looks") for each in subtrees(looks)] or subtrees(
-            tree, "values", "borrowed"
+            tree, "values", "borrowed", "sized"
         ):
-            found = self._look(look, aspect)
+            found = self._look(look, aspect or [name for verb in subtrees(tree, "verb") for name in words(verb)])
             if values.keys() & found.keys():
                 raise Senseless("The instruction gives one attribute two values. Give one.")
             values |= found
@@ -156,21 +171,23 @@ class Clauses:
             values: Values = {self.domain.attribute_of[v]: v for v in self._phrases.ordered(values_in(novelty))}
             for borrowed in subtrees(novelty, "borrowed"):
                 values = self._look(borrowed, []) | values
+                self._phrases.topic = self._phrases.owner(borrowed)
             count = int(next(iter(words(novelty, "NUMBER")), 1))
             if (count > 1) != bool(words(novelty, "NOUNS") or words(novelty, "THINGS")) or count > _MOST_NEW:
                 raise Senseless(f'Say how many to add, from one to {_MOST_NEW}, as in "add two cubes".')
-            before = self._edit.into("after") if self._edit else SCENE
+            self._phrases.last = Objects(SCENE, nouns=(*words(novelty, "NOUN"), *words(novelty, "NOUNS")))
             self._add(values, each, count)
-            assert self._edit
-            self._phrases.topic = Objects(self._edit.into("after").into("except", before), count > 1)
 
     def _add(self, values: Values, tree: Tree, count: int = 1) -> None:
+        before = self._edit.into("after") if self._edit else SCENE
         relation, anchors = self._destination(tree)
         ordered = [values[name] for name in self.domain.attributes if name in values]
         stated = sum(isinstance(value, str) for value in ordered) == len(self.domain.attributes)
         for _ in range(count):
             papers = stated and anchors and not anchors.plural and relation in self.domain.relations
             self._then(anchors or Objects(self._phrases.scene, True), "add" if papers else "put", relation, *ordered)
+        assert self._edit
+        self._phrases.topic = Objects(self._edit.into("after").into("except", before), count > 1)
 
     def _move(self, subject: Objects, tree: Tree) -> None:
         if subject.indefinite and not subject.count:
@@ -178,11 +195,13 @@ class Clauses:
         if headings := subtrees(tree, "heading"):
             self._then(subject, "move", next((_HEADINGS[w] for w in words(headings[0]) if w in _HEADINGS), "behind"))
             return
+        if any(" ".join(place.scan_values(bool)) in ("to the left", "to the right") for place in _places(tree)):
+            raise Senseless  # that is a heading, and no part of the picture
         relation, anchors = self._destination(tree)
         self._then(subject, "move", relation, *([anchors.selected] if anchors else []))
 
     def _destination(self, tree: Tree) -> tuple[str, Objects | None]:
-        places = [place for location in subtrees(tree, "location") for place in subtrees(location)]
+        places = _places(tree)
         if not places:
             return ANYWHERE, None
         if places[0].data == "among":
@@ -192,6 +211,10 @@ class Clauses:
         )
 
     def _swap(self, named: list[Objects], tree: Tree) -> None:
+        for restated in subtrees(tree, "restated"):  # "put A where B is, and B where A is"
+            pairs = zip(subtrees(restated)[::-1], subtrees(tree, "np"), strict=True)
+            if not all({*again.scan_values(bool)} <= {*first.scan_values(bool)} for again, first in pairs):
+                raise Senseless
         named = named or [self._phrases.pronoun()]
         kinds = {words(each)[0] for each in subtrees(tree, "swapped")} or {PLACES}
         if len(kinds) > 1 or any(each.indefinite for each in named) or not (len(named) == 2 or named[0].plural):
@@ -245,6 +268,10 @@ def _bounded(found: Objects, bound: list[str]) -> Call:
     if {"least", "most"} & {*bound}:
         return count.into("less_than" if "least" in bound else "greater_than", number).into("not")
     return count.into(_COMPARISONS.get(bound[0], "equal_integer") if bound else "equal_integer", number)
+
+
+def _places(tree: Tree) -> list[Tree]:
+    return [place for location in subtrees(tree, "location") for place in subtrees(location)]
 
 
 def _aspect(tree: Tree) -> list[str]:

@@ -14,7 +14,7 @@ MAX_CHARACTERS = 1000
 _WORDS = Path(__file__).with_name("words.toml")
 _FILLER = ""
 # A comma before one of these only sets off a part of the same clause.
-_CONTINUING = {"DIRECTION", "that", "except", "to", "into", "with", "near", "between", "nearest", "farthest", "rather"}
+_CONTINUING = {"DIRECTION", "that", "except", "to", "into", "with", "near", "between", "nearest", "farthest", "instead"}
 
 
 class Word(NamedTuple):
@@ -35,6 +35,8 @@ class Lexicon:
         verbs += [(name, verb) for name, heard in domain.heard_verbs.items() for verb in heard]
         entries = {verb: Word(name, name) for name, verb in verbs} | entries
         entries |= {form: Word(word, word) for word, forms in english["forms"].items() for form in (word, *forms)}
+        for name in (name for name, each in domain.attributes.items() if "{paint}" in " ".join(each.changes)):
+            entries |= dict.fromkeys(("paint", *english["forms"]["paint"]), Word("ATTRIBUTE", name))
         entries |= dict.fromkeys(english["fillers"], Word(_FILLER, ""))
         entries |= {word: Word("NUMBER", str(n)) for word, n in english["numbers"].items()}
         entries |= {str(n): Word("NUMBER", str(n)) for n in range(2, 10)}
@@ -62,11 +64,12 @@ class Lexicon:
 
     def _split(self, text: str) -> list[str]:
         plain = normalize("NFKC", text).casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+        plain = re.sub(r"-+>|=>|\N{RIGHTWARDS ARROW}", " to ", plain)
         plain = re.sub(r"(?<=\w)-(?=\w)|[\"\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}]", " ", plain)
         plain = re.sub(r"[\N{EN DASH}\N{EM DASH}]", ",", plain.strip().replace("\n", " . "))
         plain = re.sub(r"[\w']+", lambda found: self._contractions.get(found[0], found[0]), plain)
         plain = re.sub(r"(?<=s)'(?!\w)", "'s", plain)
-        return re.findall(r"'[sd]\b|\w+|[^\w\s']", plain)
+        return re.findall(r"'(?:[sdm]|re|ve)\b|\w+|[^\w\s']", plain)
 
     def _unknown(self, words: list[str]) -> str:
         listed = " or ".join(f'"{word}"' for word in list(dict.fromkeys(words))[:5])
@@ -82,13 +85,18 @@ def _domain_entries(domain: Domain) -> Iterator[tuple[str, Word]]:
     for name, attribute in domain.attributes.items():
         for word in (*attribute.words, *attribute.heard):
             yield from ((word, Word("ATTRIBUTE", name)), (f"{word}s", Word("ATTRIBUTES", name)))
+            stem = f"re{word}".removesuffix("e")  # as a verb: "recolor", "resized"
+            yield from ((verb, Word("ATTRIBUTE", name)) for verb in (f"re{word}", f"{stem}ed", f"{stem}ing"))
         for value, entry in attribute.values.items():
             for word in (*entry.words, *entry.heard, *entry.loose):
                 if name == domain.noun_attribute:
                     plural = f"{word}es" if word.endswith(("x", "s")) else f"{word}s"
                     yield from ((word, Word("NOUN", value)), (plural, Word("NOUNS", value)))
+                    yield f"{word} shaped", Word("ADJECTIVE", value)
                 else:
                     yield word, Word("ADJECTIVE", value)
+    for verb, value in domain.changing_verbs.items():
+        yield verb, Word("VERB", value)
     for word, values in domain.adjectives.items():
         yield word, Word("ADJECTIVE", " ".join(values))
     for name, relation in domain.relations.items():

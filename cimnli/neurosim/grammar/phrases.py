@@ -64,7 +64,7 @@ def subtrees(tree: Tree, *rules: str) -> list[Tree]:
 
 def values_in(tree: Tree) -> list[str]:
     """The attribute values that it states. An adjective may stand for several, as "gold" does."""
-    kinds = ("ADJECTIVE", "NOUN", "NOUNS")
+    kinds = ("ADJECTIVE", "NOUN", "NOUNS", "VERB")
     return [value for child in tree.children if getattr(child, "type", "") in kinds for value in str(child).split()]
 
 
@@ -89,7 +89,9 @@ class Phrases:
         self.domain = domain
         self.scene = SCENE
         self.topic: Objects | None = None  # "it" and "them"
-        self._last: Objects | None = None  # "the other", "the red one"
+        self.last: Objects | None = None  # "the other", "the red one"
+        self.choice: Objects | None = None  # "of the two cubes, ..."
+        self.referred_back = False
 
     def group(self, tree: Tree, within: Objects | None = None) -> Objects:
         """`within` are the objects from which these are an exception."""
@@ -109,7 +111,8 @@ class Phrases:
         determiner = [word for each in subtrees(tree, "determiner") for word in words(each)]
         head = heads[0].children[0] if heads else None
         stands_in = head is None or str(head) in ("one", "ones", "others")
-        earlier = within or self._last
+        within = within or self.choice
+        earlier = within or self.last
         nouns = tuple(values_in(heads[0])) if heads and not stands_in else earlier.nouns if earlier else ()
         plural = getattr(head, "type", "") in ("NOUNS", "THINGS") or str(head) in (
             "ones",
@@ -147,12 +150,13 @@ class Phrases:
             found = replace(
                 found, call=call.into("except", self.group(subtrees(exception)[0], found).selected), count=None
             )
-        self._last = found
+        self.last = found
         return found
 
     def pronoun(self) -> Objects:
         if not self.topic:
             raise Senseless('"It" refers to nothing here. Name the object.', sure=True)
+        self.referred_back = True
         if self.scene == SCENE:
             return self.topic
         return Objects(self.scene.into("intersect", self.topic.selected), self.topic.plural, self.topic.nouns)
@@ -255,6 +259,8 @@ class Phrases:
             raise Senseless('Say from which side to count, as in "the second cube from the left".')
         [rule] = ranking
         said = words(rule)
+        if rule.data == "by_distance" and said[0] == "near":
+            return "front"
         if distance := next((_DISTANCES[w] for w in said if w in _DISTANCES and rule.data != "region"), None):
             anchors = references + [self.np(each).one for each in subtrees(rule, "np")]
             if len(anchors) > 1:
@@ -302,5 +308,5 @@ def _is_ranking(tree: Tree, plural: bool) -> bool:
     if tree.data == "quality":
         return bool(subtrees(tree, "superlative"))
     if tree.data == "region":
-        return not plural
+        return not plural or bool({"nearest", "farthest", *_ENDS} & {*words(tree)})
     return tree.data in ("superlative", "ordinal", "reference", "origin", "counted", "by_distance")
