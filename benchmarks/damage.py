@@ -11,24 +11,27 @@ from habits import from_array
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from scipy import ndimage
 
-from cimnli.datasets.operations import edit_of
+from cimnli.generation.raycast import cast_mask
 
 
 class Case:
     """An instruction with its true images [H, W, 3] and the masks [H, W] of the objects that matter."""
 
     def __init__(self, split, instruction):
-        self.instruction, self.edit = instruction, edit_of(instruction.program, split.domain)
-        self.scenes = before, after = split.scenes[instruction.source], split.scenes[instruction.target]
-        self.source, self.target = (np.asarray(split.image(scene.id), float) for scene in self.scenes)
-        old_labels, self.labels = (np.asarray(split.mask(scene.id)) for scene in self.scenes)
+        self.instruction, self.operation = instruction, instruction.operation
+        target = split.image(instruction.target)  # in a benchmark, it is smaller than its source
+        self.source, self.target = (
+            np.asarray(each, float) for each in (split.image(instruction.source).resize(target.size), target)
+        )
+        self.scenes = _, after = split.scenes[instruction.source], split.scenes[instruction.target]
+        old_labels, self.labels = (cast_mask(scene.objects, scene.camera, target.size) for scene in self.scenes)
         old_solids, new_solids = ([thing.solid for thing in scene.objects] for scene in self.scenes)
         self.old = np.isin(old_labels, [k + 1 for k, solid in enumerate(old_solids) if solid not in new_solids])
         self.new = np.isin(self.labels, [k + 1 for k, solid in enumerate(new_solids) if solid not in old_solids])
         self.kept = [k + 1 for k, solid in enumerate(new_solids) if solid in old_solids]
         self.drawn = next((thing for thing in after.objects if thing.solid not in old_solids), None)
         self.recolours = instruction.program[-1].function == "change_color"
-        self.rows, self.columns = np.mgrid[: before.image_size[1], : before.image_size[0]]
+        self.rows, self.columns = np.mgrid[: target.height, : target.width]
 
     @cached_property
     def floor(self):
@@ -44,7 +47,7 @@ class Case:
     def box(self, mask, margin=0):
         columns, rows = self.columns[mask], self.rows[mask]
         corners = np.array([columns.min() - margin, rows.min() - margin, columns.max() + margin, rows.max() + margin])
-        return corners.clip(0, np.tile(self.scenes[0].image_size, 2) - 1).tolist()
+        return corners.clip(0, np.tile(self.labels.shape[::-1], 2) - 1).tolist()
 
     def within(self, box):
         left, top, right, bottom = box
@@ -68,14 +71,14 @@ def any_colour(rng):
 
 def flat_patch(case, rng):
     """In the colour of the floor beside it, over the object's box or its outline."""
-    if case.edit.name == "remove":
+    if case.operation == "remove":
         area = case.within(case.box(case.old, 3)) if rng.random() < 0.5 else ndimage.binary_dilation(case.old, None, 3)
         beside = ndimage.binary_dilation(area, None, 6) & ~area & case.floor
         return put(area & (case.floor | case.old), np.median(case.source[beside], axis=0), case.source)
 
 
 def ghost(case, rng):
-    if case.edit.name == "remove":
+    if case.operation == "remove":
         return 0.7 * case.target + 0.3 * case.source
 
 
@@ -114,9 +117,9 @@ def stripe(case, rng):
 
 def clip_art(case, rng):
     """The right shape and colour in the right place: flat, outlined, or with flat faces and a highlight."""
-    if case.edit.name != "add":
+    if case.operation != "add":
         return None
-    (image, pen), (left, top, right, bottom) = drawing(case.source), case.drawn.box
+    (image, pen), (left, top, right, bottom) = drawing(case.source), case.box(case.new) + np.array([0, 0, 1, 1])
     colour = np.array(case.drawn.look.rgb) if rng.random() < 0.5 else case.target[case.new].mean(0)
     shaded, outline = rng.random() < 0.5, rng.choice([None, "black"])
     plain, light, dark = (

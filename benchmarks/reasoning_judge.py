@@ -12,7 +12,8 @@ from collections import Counter, defaultdict
 from itertools import islice
 from pathlib import Path
 
-from habits import HABITS, several, share_cut
+from damage import BOTCHES, HELD_OUT, Case
+from habits import HABITS, from_array, several, share_cut
 from inspector import CHUNK, percent, random_for
 from near_misses import near_miss
 
@@ -25,8 +26,9 @@ from cimnli.jobs.pools import map_in_threads
 from cimnli.judge.error_rates import CLOSE_ERROR_RATES, CloseErrorRates
 from cimnli.judge.judging import VERSION
 
-PARTS = ("targets", "habits", "misses", "redrawn")
-REDRAWN_EVERY = 7  # instructions, since such a picture is rendered in full
+PARTS = ("targets", "habits", "misses", "redrawn", "botches")
+REDRAWN_EVERY = 11  # instructions, since such a picture is rendered in full
+BOTCHED = 30  # cases of each kind of damage
 
 
 def after_a_habit(split, instruction, image, scene):
@@ -54,7 +56,10 @@ def measure(judge, name, cases, *, right, mistakes):
                     write(mistakes / name / f"{instruction.id} {verdict.reason[:150]}.png", png(image))
     rates = {kind: percent(accepted[kind]) for kind in (*KINDS, IMPOSSIBLE) if accepted[kind]}
     every = [flag for flags in accepted.values() for flag in flags]
-    print(f"{name}: {percent(every)}% of {len(every)}\n  {rates}\n  {dict(faults.most_common(12))}", flush=True)
+    print(
+        f"{name}: {percent(every)}% of {len(every)}\n  {rates}\n  {dict(faults.most_common(12))}",
+        flush=True,
+    )
     return rates, wrong
 
 
@@ -106,6 +111,13 @@ def main():
         small = {name: scene.model_copy(update={"image_size": size}) for name, scene in split.scenes.items()}
         scenes = [relit(split.domain, small[i.source], small[i.target]) for i in chosen]
         half_after_habits("other lamps, noise and rotation", chosen, scenes, True)
+    if "botches" in arguments.parts:
+        simple = (i for i in split.instructions if i.kind in ("chain", "rank", "borrow"))
+        cases = [Case(split, instruction) for instruction in islice(simple, 8 * BOTCHED)]
+        for name, damage in (BOTCHES | (HELD_OUT if benchmark else {})).items():
+            made = ((case.instruction, damage(case, random_for(case.instruction.id, name))) for case in cases)
+            if usable := list(islice(((i, pixels) for i, pixels in made if pixels is not None), BOTCHED)):
+                run(name, lambda pair: (pair[0], from_array(pair[1])), usable, False)
     if arguments.record:
         record = CloseErrorRates(
             version=VERSION,

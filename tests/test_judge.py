@@ -105,7 +105,7 @@ def test_a_change_of_tone_excuses_no_recoloured_object(judge, cases):
 
 
 def test_as_a_reward_a_right_edit_outranks_a_partial_one_which_outranks_doing_nothing(judge, cases):
-    for case in (case for case in cases if case.edit.name == "remove"):
+    for case in (case for case in cases if case.operation == "remove"):
         pixels = np.stack([case.target, ghost(case, rng()), case.source])
         images = torch.from_numpy(pixels).permute(0, 3, 1, 2).to(torch.bfloat16) / 255
         prompts, metadata = [case.instruction.text] * 3, [{"id": case.instruction.id}] * 3

@@ -45,6 +45,8 @@ def find_marks(source: Source, output: Reading, demands: Sequence[Demand]) -> Ma
     for number in range(1, count + 1):
         mark = marks == number
         found, cells = np.unique(owners[mark], return_counts=True)
+        if found.tolist() == [_FLOOR] and cells.sum() <= source.view.speck:
+            continue
         for owner, part in zip(found.tolist(), cells.tolist(), strict=True):
             share = part / np.count_nonzero(owners == owner)
             if part == cells.max() or max(part / cells.sum(), share) >= _OWNERS_SHARE:

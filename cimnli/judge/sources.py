@@ -30,6 +30,7 @@ class Source:
     def __init__(self, scene: Scene, original: Image.Image, mask: Image.Image, view: View = CLEVR_VIEW) -> None:
         self.scene = scene
         self.original = original
+        self.view = view
         scale = view.frame[0] / original.width
         size = (view.frame[0], round(original.height * scale))
         self.image = original.resize(size, Image.Resampling.BICUBIC)

@@ -14,13 +14,14 @@ class View(NamedTuple):
     suffix: str  # of its networks' names
     frame: Size  # at which they read, so that objects are about as many pixels wide in either view
     training_splits: tuple[str, ...]
+    speck: int = 0  # cells: a mark on the floor that is no larger is a grain of noise
 
     def weights(self, network: str, folder: Path = SHIPPED) -> Path:
         return folder / f"{network}{self.suffix}.safetensors"
 
 
 CLEVR_VIEW = View("", IMAGE_SIZE, ("train", "crowded"))
-CLOSE_VIEW = View("-close", (256, 256), ("train",))
+CLOSE_VIEW = View("-close", (256, 256), ("train",), speck=4)
 
 
 def view_of(split: Split) -> View:

@@ -8,7 +8,7 @@ from cimnli.errors import CimnliError, unknown_name
 
 FOLDER = Path(__file__).parents[1] / "benchmarks"
 # The SHA-256 of each one's checksum file, which covers every record and image.
-CHECKSUMS = {"cim-bench-1": "unset"}
+CHECKSUMS = {"cim-bench-1": "94dce930a82be796ba89947e07d58a46de71fcc4339cfaaba36c0e4051858767"}
 
 
 def open_benchmark(name: str) -> Split:
