@@ -60,6 +60,8 @@ class Clauses:
                 if self._edit or not all(words(each)[0] in _ARTICLES for each in tree.find_data("novelty")):
                     raise Senseless
                 self._addition(tree)
+            case "keep_clause" if subtrees(tree, "np") and not self._phrases.topic:
+                self._phrases.topic = self._phrases.np(subtrees(tree, "np")[0])
             case "keep_clause" | "refusal":
                 pass
             case "conditional" | "trailing_conditional":
@@ -151,7 +153,10 @@ class Clauses:
         named = attributes_in(tree) + [
             self.domain.attribute_of[v] for each in subtrees(tree, "size_word") for v in values_in(each)
         ]
-        donor = self._phrases.owner(tree).one
+        donors = self._phrases.owner(tree)
+        if donors.plural and (sizes := subtrees(tree, "size_word")):  # "as small as the others"
+            return {named[0]: values_in(sizes[0])[0]}
+        donor = donors.one
         return {name: donor.into(f"query_{name}") for name in named or aspect or self.domain.attributes}
 
     def _resized(self, tree: Tree) -> tuple[str, str]:

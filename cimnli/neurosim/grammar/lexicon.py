@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Collection, Iterator
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
@@ -12,9 +13,23 @@ from cimnli.models import Refusal
 
 MAX_CHARACTERS = 1000
 _WORDS = Path(__file__).with_name("words.toml")
-_FILLER = ""
+UNKNOWN, _FILLER = "unknown", ""
+_BEFORE_NOUN = ("ADJECTIVE", "the", "a", "that", "another")
 # A comma before one of these only sets off a part of the same clause.
-_CONTINUING = {"DIRECTION", "that", "except", "to", "into", "with", "near", "between", "nearest", "farthest", "instead"}
+_CONTINUING = {
+    "DIRECTION",
+    "CLOSE_DIRECTION",
+    "that",
+    "except",
+    "to",
+    "into",
+    "with",
+    "near",
+    "between",
+    "nearest",
+    "farthest",
+    "instead",
+}
 
 
 class Word(NamedTuple):
@@ -41,7 +56,11 @@ class Lexicon:
         entries |= {word: Word("NUMBER", str(n)) for word, n in english["numbers"].items()}
         entries |= {str(n): Word("NUMBER", str(n)) for n in range(2, 10)}
         entries |= {word: Word("ORDINAL", str(n)) for word, n in english["ordinals"].items()}
+        self._english = dict(entries)
         entries |= dict(_domain_entries(domain))
+        for name, relation in domain.relations.items():
+            phrases = product(english["closely"], (*relation.words, *relation.heard))
+            entries |= {f"{adverb} {phrase}": Word("CLOSE_DIRECTION", name) for adverb, phrase in phrases}
         self._entries = {tuple(self._split(phrase)): word for phrase, word in entries.items()}
         self._longest = max(map(len, self._entries))
 
@@ -49,17 +68,16 @@ class Lexicon:
         if len(text) > MAX_CHARACTERS:
             raise Refusal(f"The instruction has more than {MAX_CHARACTERS} characters. Shorten it.")
         pieces = self._split(text)
-        words = []
-        unknown = []
+        words: list[Word] = []
         while pieces:
             length = next((n for n in range(self._longest, 0, -1) if tuple(pieces[:n]) in self._entries), 0)
-            if not length:
-                unknown.append(pieces[0])
-            elif (word := self._entries[tuple(pieces[:length])]).kind != _FILLER:
-                words.append(word._replace(typed=" ".join(pieces[:length])))
+            typed = " ".join(pieces[: max(1, length)])
+            word = self._entries.get(tuple(pieces[:length]), Word(UNKNOWN, ""))
+            if word.kind == "NOUN" and not (words and words[-1].kind in _BEFORE_NOUN):
+                word = self._english.get(typed, word)  # "can" is a noun only in "the green can"
+            if word.kind != _FILLER:
+                words.append(word._replace(typed=typed))
             pieces = pieces[max(1, length) :]
-        if unknown:
-            raise Refusal(self._unknown(unknown))
         return [word for k, word in enumerate(words) if not _is_soft_comma(words, k)]
 
     def _split(self, text: str) -> list[str]:
@@ -71,12 +89,15 @@ class Lexicon:
         plain = re.sub(r"(?<=s)'(?!\w)", "'s", plain)
         return re.findall(r"'(?:[sdm]|re|ve)\b|\w+|[^\w\s']", plain)
 
-    def _unknown(self, words: list[str]) -> str:
-        listed = " or ".join(f'"{word}"' for word in list(dict.fromkeys(words))[:5])
+    def require_known(self, words: list[Word]) -> None:
+        unknown = list(dict.fromkeys(word.typed for word in words if word.kind == UNKNOWN))
+        if not unknown:
+            return
+        listed = " or ".join(f'"{word}"' for word in unknown[:5])
         known = "; ".join(
             f"{name} {', '.join(attribute.values)}" for name, attribute in self._domain.attributes.items()
         )
-        return f"This world has no {listed}: no such attribute, object or edit is known. Its objects have {known}."
+        raise Refusal(f"NeuroSIM knows no {listed} as an attribute, an object or an edit. Its objects have {known}.")
 
 
 def _domain_entries(domain: Domain) -> Iterator[tuple[str, Word]]:
@@ -95,6 +116,8 @@ def _domain_entries(domain: Domain) -> Iterator[tuple[str, Word]]:
                     yield f"{word} shaped", Word("ADJECTIVE", value)
                 else:
                     yield word, Word("ADJECTIVE", value)
+                    if len(others := [other for other in attribute.values if other != value]) == 1:
+                        yield from ((f"{no} {word}", Word("ADJECTIVE", others[0])) for no in ("not", "no longer"))
     for verb, value in domain.changing_verbs.items():
         yield verb, Word("VERB", value)
     for word, values in domain.adjectives.items():

@@ -12,6 +12,7 @@ from cimnli.neurosim.grammar.clauses import Clauses
 from cimnli.neurosim.grammar.earley import Earley
 from cimnli.neurosim.grammar.lexicon import Lexicon, Word
 from cimnli.neurosim.grammar.phrases import Senseless
+from cimnli.neurosim.grammar.remarks import without_reasons, without_remark
 from cimnli.neurosim.reading import Readings
 
 _GRAMMAR = Path(__file__).with_name("english.lark")
@@ -26,7 +27,18 @@ class GrammarParser:
         self._lexicon = Lexicon(domain, self._earley.terminals)
 
     def __call__(self, text: str) -> Readings:
-        trees = self._trees(self._lexicon.read(text))
+        words = without_reasons(self._lexicon.read(text))
+        try:
+            return self._readings(words)
+        except Refusal as refusal:
+            with suppress(Refusal):
+                if request := without_remark(words):
+                    return self._readings(request)
+            raise refusal from None
+
+    def _readings(self, words: list[Word]) -> Readings:
+        self._lexicon.require_known(words)
+        trees = self._trees(words)
         usual: dict[Program, None] = {}
         spare: dict[Program, None] = {}
         obstacles = []

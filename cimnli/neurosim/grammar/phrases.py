@@ -101,7 +101,13 @@ class Phrases:
             first, second, noun = (str(token).split() for token in shared[0].children if token)
             found = [self.scene.filtered(self.ordered([*each, *noun]), self.domain) for each in (first, second)]
             return Objects(union(call.into("some", "1").into("union", call) for call in found), plural=True)
-        members = [self.np(each, within) for each in subtrees(tree)]
+        phrases = subtrees(tree)
+        if phrases[0].data == "both_ends":  # "the leftmost and the rightmost cubes"
+            *ends, head = subtrees(phrases[0])
+            noun = next(child for child in head.children if isinstance(child, Token))
+            singular = Tree("head", [noun.update(type=noun.type.removesuffix("S"))])
+            phrases = [Tree("np", [end, singular]) for end in ends]
+        members = [self.np(each, within) for each in phrases]
         return members[0] if len(members) == 1 else Objects(union(each.selected for each in members), plural=True)
 
     def np(self, tree: Tree, within: Objects | None = None) -> Objects:
@@ -110,7 +116,7 @@ class Phrases:
             return self.pronoun()
         determiner = [word for each in subtrees(tree, "determiner") for word in words(each)]
         head = heads[0].children[0] if heads else None
-        stands_in = head is None or str(head) in ("one", "ones", "others")
+        stands_in = head is None or str(head) in ("one", "ones", "others") or str(head).isdigit()
         within = within or self.choice
         earlier = within or self.last
         nouns = tuple(values_in(heads[0])) if heads and not stands_in else earlier.nouns if earlier else ()
@@ -121,7 +127,7 @@ class Phrases:
             "all",
         )
         partitive = "of" in determiner and "both" not in determiner and "all" not in determiner
-        numbers = [int(word) for word in determiner if word.isdigit()]
+        numbers = [int(word) for word in (*determiner, str(head)) if word.isdigit()]
         count = 2 if "both" in determiner else None if "one" in determiner else next(iter(numbers), None)
         plural = bool(count) or "all" in determiner or (plural and "one" not in determiner and "of" not in words(tree))
         indefinite = partitive or (
@@ -190,7 +196,8 @@ class Phrases:
                 relation, anchor = self.relation(tree)
                 if relation == NEAR:
                     return call.into("related", anchor.one, NEAR) if plural else call.into(NEAREST, anchor.one)
-                return call.into("related", anchor.one, relation)
+                found = call.into("related", anchor.one, relation)
+                return found.into(NEAREST, anchor.one) if words(tree, "CLOSE_DIRECTION") and not plural else found
             case "alike":
                 anchor_call = self.owner(tree).one
                 return reduce(
@@ -233,7 +240,7 @@ class Phrases:
             if each.data not in ("determiner", "head", "exception", "other", "adjective")
             or len(values_in(each)) > 1 == len(each.children) - 1
         ]
-        if parts and start == self.scene and parts[0].data == "beside" and not {"near"} & {*words(parts[0])}:
+        if parts and start == self.scene and parts[0].data == "beside" and words(parts[0], "DIRECTION"):
             relation, anchor = self.relation(parts.pop(0))
             start = anchor.one.into("relate", relation)
         elif parts and start == self.scene and parts[0].data == "alike" and len(attributes_in(parts[0])) == 1:
