@@ -100,6 +100,8 @@ def in_short(outcome):
         ("That gray can dominates the picture, scale it down so I can see better", "change 3 small"),
         ("remove the thing right behind the blue ball", "remove 0"),
         ("Paint the leftmost and the rightmost objects cyan", "change 0 cyan; change 4 cyan"),
+        ("Of the two cubes, keep just the bigger one.", "remove 2"),
+        ("Erase whatever is half hidden behind the blue ball.", "remove 0"),
         ("add a brown ball", "add brown sphere"),
         ("put a shiny cylinder in the top left corner", "add metal cylinder top left"),
     ],

@@ -102,7 +102,8 @@ class LocalChat:
             cache = deepcopy(self._read[1]) if tokens[: len(examples)] == examples else None
             given = torch.tensor([tokens], device=self._model.device)
             settings = {"max_new_tokens": _MAX_NEW_TOKENS, "do_sample": False, "attention_mask": torch.ones_like(given)}
-            [output] = self._model.generate(given, past_key_values=cache, **settings)
+            # Programs repeat the examples' phrases, so checking a guess from the prompt saves most of the steps.
+            [output] = self._model.generate(given, past_key_values=cache, prompt_lookup_num_tokens=10, **settings)
         return self._tokenizer.decode(output[len(tokens) :], skip_special_tokens=True)
 
     def _tokens(self, messages: list[Message], **options: Any) -> list[int]:

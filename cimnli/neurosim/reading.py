@@ -47,7 +47,9 @@ def follow_readings(domain: Domain, readings: Readings, facts: Facts, seen: Trac
             steps = run(program, facts, domain)
             if steps[-1].failed:
                 failures.append((program, steps))
-            elif (outcome := outcome_of(program, facts, domain)) not in [known for _, known in found]:
+                continue
+            outcome = outcome_of(program, facts, domain)
+            if _effect(outcome, facts) not in [_effect(known, facts) for _, known in found]:
                 found.append((_traced(seen, program, steps), outcome))
         if len(found) > 1:
             first, second, *_ = (spelled_outcome(domain, outcome, facts) for _, outcome in found)
@@ -58,6 +60,12 @@ def follow_readings(domain: Domain, readings: Readings, facts: Facts, seen: Trac
     program, steps = max(failures, key=lambda failure: _first_failure(failure[1]))
     place = _first_failure(steps)
     raise Refusal(_obstacle(domain, program, steps, place), _traced(seen, program, steps[:place]))
+
+
+def _effect(outcome: Outcome, facts: Facts) -> Outcome:
+    """Without the values that objects have already."""
+    new = {index: dict(values.items() - facts.attributes[index].items()) for index, values in outcome.changed.items()}
+    return replace(outcome, changed={index: values for index, values in new.items() if values})
 
 
 def _traced(seen: Trace, program: Program, steps: Sequence[Step]) -> Trace:

@@ -37,6 +37,7 @@ class Clauses:
         self._in_turn = in_turn
         self._phrases = Phrases(domain)
         self._edit: Call | None = None  # the last so far
+        self._there: str | None = None  # the part of the picture that a remark has named
 
     def read(self, tree: Tree) -> Call:
         for clause in subtrees(tree):
@@ -52,7 +53,8 @@ class Clauses:
             case "link":
                 self.ordered |= bool({".", "then", "after"} & {*words(tree)})
             case "introduction" | "topic" | "remark":
-                for named in subtrees(tree):
+                self._there = next((self._phrases.part(part) for part in subtrees(tree, "part")), self._there)
+                for named in subtrees(tree, "group"):
                     self._phrases.topic = replace(self._phrases.group(named), indefinite=False)
             case "choice":
                 self._phrases.topic = self._phrases.choice = self._phrases.group(subtrees(tree)[0])
@@ -67,13 +69,16 @@ class Clauses:
             case "conditional" | "trailing_conditional":
                 self._conditional(tree)
             case "removal":
-                self._then(self._subject(tree), "remove")
+                just_removed = self._edit and self._edit.function == "remove" and self._phrases.topic
+                if not (just_removed and not any(tree.find_data("head"))):  # "no more cubes, take them out"
+                    self._then(self._subject(tree), "remove")
             case "dropping":
                 if (subject := self._subject(tree)).indefinite:
                     raise Senseless  # "drop a ball behind the cube" asks for a new one
                 self._then(subject, "remove")
             case "keeping_only":
-                self._then(Objects(self._phrases.scene.into("except", self._subject(tree).selected), True), "remove")
+                among = self._phrases.choice.selected if self._phrases.choice else self._phrases.scene
+                self._then(Objects(among.into("except", self._subject(tree).selected), True), "remove")
             case "change":
                 self._change(self._subject(tree), tree, _aspect(tree))
             case "resizing":
@@ -209,6 +214,10 @@ class Clauses:
         places = _places(tree)
         if not places:
             return ANYWHERE, None
+        if places[0].data == "there":
+            if not self._there:
+                raise Senseless('"There" refers to nothing here. Name the place.')
+            return self._there, None
         if places[0].data == "among":
             return BETWEEN, self._phrases.group(subtrees(places[0])[0])
         return (

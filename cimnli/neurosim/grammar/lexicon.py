@@ -61,6 +61,8 @@ class Lexicon:
         for name, relation in domain.relations.items():
             phrases = product(english["closely"], (*relation.words, *relation.heard))
             entries |= {f"{adverb} {phrase}": Word("CLOSE_DIRECTION", name) for adverb, phrase in phrases}
+            entries |= dict.fromkeys(english["covering"].get(name, ()), Word("CLOSE_DIRECTION", name))
+        entries |= dict.fromkeys(english["mass_nouns"], Word("THINGS", ""))
         self._entries = {tuple(self._split(phrase)): word for phrase, word in entries.items()}
         self._longest = max(map(len, self._entries))
 
@@ -104,15 +106,14 @@ def _domain_entries(domain: Domain) -> Iterator[tuple[str, Word]]:
     for word in domain.nouns + domain.loose_nouns:
         yield from ((word, Word("THING", "")), (f"{word}s", Word("THINGS", "")))
     for name, attribute in domain.attributes.items():
-        for word in (*attribute.words, *attribute.heard):
-            yield from ((word, Word("ATTRIBUTE", name)), (f"{word}s", Word("ATTRIBUTES", name)))
+        for word in (*attribute.words, *attribute.heard, *attribute.loose):
+            yield from ((word, Word("ATTRIBUTE", name)), (_plural(word), Word("ATTRIBUTES", name)))
             stem = f"re{word}".removesuffix("e")  # as a verb: "recolor", "resized"
             yield from ((verb, Word("ATTRIBUTE", name)) for verb in (f"re{word}", f"{stem}ed", f"{stem}ing"))
         for value, entry in attribute.values.items():
             for word in (*entry.words, *entry.heard, *entry.loose):
                 if name == domain.noun_attribute:
-                    plural = f"{word}es" if word.endswith(("x", "s")) else f"{word}s"
-                    yield from ((word, Word("NOUN", value)), (plural, Word("NOUNS", value)))
+                    yield from ((word, Word("NOUN", value)), (_plural(word), Word("NOUNS", value)))
                     yield f"{word} shaped", Word("ADJECTIVE", value)
                 else:
                     yield word, Word("ADJECTIVE", value)
@@ -125,6 +126,10 @@ def _domain_entries(domain: Domain) -> Iterator[tuple[str, Word]]:
     for name, relation in domain.relations.items():
         for phrase in (*relation.words, *relation.heard, *relation.loose):
             yield phrase, Word("DIRECTION", name)
+
+
+def _plural(word: str) -> str:
+    return f"{word}es" if word.endswith(("x", "s", "sh")) else f"{word}s"
 
 
 def _is_soft_comma(words: list[Word], index: int) -> bool:

@@ -129,6 +129,8 @@ class Phrases:
         partitive = "of" in determiner and "both" not in determiner and "all" not in determiner
         numbers = [int(word) for word in (*determiner, str(head)) if word.isdigit()]
         count = 2 if "both" in determiner else None if "one" in determiner else next(iter(numbers), None)
+        if str(head) == "all" and any(words(each, "CLOSE_DIRECTION") for each in subtrees(tree, "beside")):
+            plural = False  # "whatever is right behind it"
         plural = bool(count) or "all" in determiner or (plural and "one" not in determiner and "of" not in words(tree))
         indefinite = partitive or (
             bool(determiner) and (determiner[0] in ("a", "another", "one") or determiner[0].isdigit())
@@ -141,7 +143,7 @@ class Phrases:
         )
         alike = any(part.function.startswith(SAME) for part in call.parts()[-len(stated) - len(nouns) - 1 :])
         if (
-            (subtrees(tree, "other") or str(head) == "others")
+            (subtrees(tree, "other") or "other" in determiner or str(head) == "others")
             and self.topic
             and not alike
             and not subtrees(tree, "alike")
@@ -197,7 +199,13 @@ class Phrases:
                 if relation == NEAR:
                     return call.into("related", anchor.one, NEAR) if plural else call.into(NEAREST, anchor.one)
                 found = call.into("related", anchor.one, relation)
-                return found.into(NEAREST, anchor.one) if words(tree, "CLOSE_DIRECTION") and not plural else found
+                if not words(tree, "CLOSE_DIRECTION"):
+                    return found
+                if plural:
+                    raise Senseless(
+                        "It is not plain how close they must be. Name them, or give only the direction.", True
+                    )
+                return found.into(NEAREST, anchor.one)
             case "alike":
                 anchor_call = self.owner(tree).one
                 return reduce(

@@ -22,7 +22,7 @@ def without_reasons(words: list[Word]) -> list[Word]:
 def without_remark(words: list[Word]) -> list[Word] | None:
     """ "That block dominates the picture, shrink it" becomes "that block, shrink it". None if there is no remark.
 
-    The grammar accepts the object that is left only if the request refers back to it.
+    A remark about an object may be a request, unless it only introduces what a pronoun then stands for.
     """
     remark = list(takewhile(lambda word: word.kind not in _PAUSES, words))
     request = words[len(remark) :]
@@ -32,5 +32,7 @@ def without_remark(words: list[Word]) -> list[Word] | None:
     head = next((place for place, word in enumerate(remark) if word.kind in _HEADS), None)
     if head is None:
         return request[1:]
+    if not any(word.kind in ("it", "them", "its", "their", "that") for word in request):
+        return None
     described = list(takewhile(lambda word: word.kind in _BEFORE_HEAD, reversed(remark[:head])))
     return [*reversed(described), remark[head], *request]
