@@ -102,6 +102,7 @@ def in_short(outcome):
         ("Paint the leftmost and the rightmost objects cyan", "change 0 cyan; change 4 cyan"),
         ("Of the two cubes, keep just the bigger one.", "remove 2"),
         ("Erase whatever is half hidden behind the blue ball.", "remove 0"),
+        ("Of the large things, remove the middle one.", "remove 3"),
         ("add a brown ball", "add brown sphere"),
         ("put a shiny cylinder in the top left corner", "add metal cylinder top left"),
     ],

@@ -291,6 +291,10 @@ class Phrases:
             raise Senseless
         if said[0] in _SIZES:
             return lambda call: call.into(_SIZES[said[0]])
+        if said == ["middle"] and rule.data == "superlative":  # of a row, which may stand anywhere in the picture
+            return lambda call: call.into(
+                "except", union(call.into("rank", end, "1") for end in ("left", "right"))
+            ).into("toward", "middle")
         part = self.part(rule)
         if side := _SIDES.get(part.removesuffix(" side")):
             return side
