@@ -58,7 +58,7 @@ def test_an_edit_is_a_node_list_and_back():
         (Remove(Chain((("green",),))).program(DOMAIN), "matches 0 objects"),
         ([{"function": "teleport"}], "unknown function"),
         ([{"function": "scene"}, {"function": "query_color", "inputs": [0]}], "wrong inputs"),
-        ([{"function": "scene"}, {"function": "remove", "inputs": [0]}], "wrong inputs"),
+        ([{"function": "scene"}, {"function": "remove"}], "wrong inputs"),
     ],
 )
 def test_a_program_without_a_result_says_why(program, message):

@@ -17,7 +17,14 @@ from cimnli.datasets.executor import Facts, ProgramError, answer, execute
 from cimnli.datasets.operations import Remove, edit_of
 from cimnli.datasets.programs import Chain
 from cimnli.datasets.records import InstructionText
-from cimnli.datasets.storage.manifest import CHECKSUMS, HARD_FILES, format_checksums, read_checksums, read_manifest
+from cimnli.datasets.storage.manifest import (
+    CHECKSUMS,
+    HARD_FILES,
+    SplitEntry,
+    format_checksums,
+    read_checksums,
+    read_manifest,
+)
 from cimnli.generation import layout, planning
 from cimnli.generation.audit import rules
 from cimnli.generation.audit.statistics import Tally
@@ -95,7 +102,7 @@ def test_one_seed_gives_these_hard_records():
 
 
 def test_lengths_are_even_and_no_solver_gets_more_than_half_without_the_first_description():
-    tally, lengths = Tally(DOMAIN, "hard", hard=True), Counter()
+    tally, lengths = Tally(DOMAIN, "hard", SplitEntry(objects=(5, 8), question_scenes=0, hard=True)), Counter()
     for index in range(48):
         family = sample_family(DOMAIN, Streams(0, "hard", index), (5, 8), SIZE, hard=True)
         for instruction in family.instructions:
@@ -197,9 +204,9 @@ def test_the_shipped_model_has_learned_each_words_meaning_and_the_grounds_metric
     assert plus.networks.hard.meant(tuple(DOMAIN.hard_relations)) == tuple(DOMAIN.hard_relations)
     split = cimnli.Split(hard_data, "hard")
     scene = split.scenes[split.instructions[0].source]
-    boxes, things, _ = plus.perceive(split.image(scene.id))
-    true = torch.cdist(boxes, torch.tensor([o.box for o in scene.objects]).float()).argmin(1)
-    learned = torch.pdist(torch.tensor(plus.networks.facts(things).places))
+    sight = plus.look_at(split.image(scene.id))
+    true = torch.cdist(sight.boxes, torch.tensor([o.box for o in scene.objects]).float()).argmin(1)
+    learned = torch.pdist(torch.tensor(sight.facts.places))
     ratios = learned / torch.pdist(torch.tensor([scene.objects[k].position[:2] for k in true]))
     assert ratios.max() / ratios.min() < 1.3
 

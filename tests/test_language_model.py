@@ -139,7 +139,7 @@ def test_a_local_model_answers_the_same_with_its_examples_read_once(tmp_path, mo
     PreTrainedTokenizerFast(tokenizer_object=letters, chat_template=template).save_pretrained(tmp_path)
     torch.manual_seed(0)
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_hidden_layers": 1}
-    model = LlamaForCausalLM(LlamaConfig(vocab_size=100, initializer_range=1, **sizes))
+    model = LlamaForCausalLM(LlamaConfig(vocab_size=100, initializer_range=1.0, **sizes))
     model.save_pretrained(tmp_path)
     monkeypatch.setattr(chat, "_MAX_NEW_TOKENS", 8)
 

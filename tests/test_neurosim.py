@@ -96,4 +96,4 @@ def test_e2e_ships_fine_tuned_from_the_shipped_neurosim():
 
 def test_all_the_weights_stay_under_twenty_megabytes():
     sizes = [path.stat().st_size for path in SHIPPED.rglob("*.safetensors")]
-    assert len(sizes) == 3 and sum(sizes) < 20e6
+    assert len(sizes) == 5 and sum(sizes) < 20e6

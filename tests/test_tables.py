@@ -81,7 +81,7 @@ def test_two_folders_share_a_row_only_under_a_given_name_and_failures_show(runs,
 
 def test_every_figure_of_the_paper_is_in_its_table_once(runs, tmp_path):
     made, paper = cimnli.tables(runs, tmp_path), pd.read_csv(PAPER)
-    assert list(made) == [*(f"table{n}" for n in (*range(2, 7), *range(9, 19), 20)), "success", "wording", "hard"]
+    assert list(made) == [*(f"table{n}" for n in (*range(2, 7), *range(9, 21))), "success", "wording", "hard"]
     assert all((tmp_path / f"{name}.{kind}").is_file() for name in made for kind in ("csv", "md", "tex"))
     for number, figures in paper.groupby("table"):
         rows = made[f"table{number}"].query("origin == 'paper'").loc[:, "origin":"data"].iloc[:, 1:-1]

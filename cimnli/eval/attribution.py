@@ -26,7 +26,7 @@ def failed_stage(domain: Domain, scene: Scene, program: Program, reasoning: Reas
     """One of STAGES. A fault in perception counts only if it led astray, or is in the object that the verdict names."""
     facts = Facts.of(scene)
     outcome = outcome_of(program, facts, domain)
-    subject = execute(program, facts)[-1]
+    subject = execute(program, facts, domain)[-1]
     if not _means_the_same(reasoning.program, program, facts):
         return "parsing"
     true_of = _matches(scene, reasoning)
@@ -55,7 +55,7 @@ def _means_the_same(parsed: Program, true: Program, facts: Facts) -> bool:
         return (
             bool(parsed)
             and (parsed[-1].function, parsed[-1].value_inputs) == (true[-1].function, true[-1].value_inputs)
-            and execute(parsed, facts)[-1] == execute(true, facts)[-1]
+            and execute(parsed, facts, domain)[-1] == execute(true, facts, domain)[-1]
         )
     except ProgramError:
         return False

@@ -100,7 +100,7 @@ def arrangement(scene: Scene) -> int:
 
 def _followed(domain: Domain, instruction: Instruction | InstructionText, source: Scene) -> tuple[Edit, list[int]]:
     """Its edit, and the objects that its chain meets."""
-    outputs = execute(instruction.program, Facts.of(source))
+    outputs = execute(instruction.program, Facts.of(source), domain)
     edit = edit_of(instruction.program, domain)
     if edit.program(domain) != instruction.program:
         raise ValueError("it is not one chain that ends in an edit")

@@ -63,7 +63,7 @@ class Tally:
             return
         edit = edit_of(instruction.program, self._domain)
         facts = Facts.of(source)
-        selected = execute(instruction.program, facts)[-1]
+        selected = execute(instruction.program, facts, self._domain)[-1]
         outcome = edit.outcome(selected, facts)
         self._examples[edit.name].append((source.id, edit.hops, len(source.objects)))
         if len(source.objects) > MAX_HOPS:  # fewer objects leave no room for the longest chains
