@@ -27,7 +27,7 @@ def failed_stage(domain: Domain, scene: Scene, program: Program, reasoning: Reas
     facts = Facts.of(scene)
     outcome = outcome_of(program, facts, domain)
     subject = execute(program, facts, domain)[-1]
-    if not _means_the_same(reasoning.program, program, facts):
+    if not _means_the_same(reasoning.program, program, facts, domain):
         return "parsing"
     true_of = _matches(scene, reasoning)
     all_found = len(true_of) == len(scene.objects) == len(reasoning.objects)
@@ -49,7 +49,7 @@ def failed_stage(domain: Domain, scene: Scene, program: Program, reasoning: Reas
     return "drawing"
 
 
-def _means_the_same(parsed: Program, true: Program, facts: Facts) -> bool:
+def _means_the_same(parsed: Program, true: Program, facts: Facts, domain: Domain) -> bool:
     """The same edit of the same object, since a direct wording has another program than the instruction's."""
     try:
         return (
