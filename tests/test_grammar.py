@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import DOMAIN, changed, families, run
+from cut_objects import share_right
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -177,12 +178,12 @@ def test_the_wordings_of_a_public_editing_set(model, clevr):
         words = case["means"].replace(";", " ;").replace("swap places 1 3", "move 1 at 3 ; move 3 at 1").split()
         words = [str(seen.index(colours[int(word)])) if word.isdigit() else word for word in words]
         meant = {word for word in words if word not in (*DOMAIN.attributes, "anywhere", ";")}
-        assert set(in_short(model.plan(image, case["text"]).outcome).replace(";", "").split()) == meant, case
+        found = set(in_short(model.plan(image, case["text"]).outcome).replace(";", "").split())
+        assert meant <= found <= meant | set(case["text"].split()), case  # it may restate a value that stays
 
 
-def test_a_cube_that_the_frame_cuts_is_a_cube(model, clevr):
-    trace = model.explain(Image.open(clevr.parent / "cases/cube-at-edge.png"), "remove the blue cube")
-    assert {"blue", "cube"} <= set(trace.objects[trace.selected].attributes.values())
+def test_objects_that_the_frame_cuts_keep_their_shape(split):
+    assert share_right(REFERENCE, split, 4)[0] >= 0.9
 
 
 def test_it_edits_every_kind_from_pixels(tmp_path):
@@ -199,7 +200,7 @@ def test_a_drawn_outline_is_as_sharp_as_a_rendered_one(model):
     scene = bench.scenes[bench.instructions[0].source]
     thing = max(scene.objects, key=lambda each: each.visible_pixels * (each.attributes["color"] != "gray"))
     source = bench.image(scene.id)
-    other = "blue" if thing.attributes["color"] != "blue" else "red"
+    other = min(set(DOMAIN.attributes["color"].values) - {each.attributes["color"] for each in scene.objects})
     painted = model(source, f"make the {' '.join(thing.attributes.values())} {other}")
     back = model(
         painted, f"make the {' '.join({**thing.attributes, 'color': other}.values())} {thing.attributes['color']}"

@@ -78,6 +78,7 @@ class LocalChat:
 
     def __init__(self, name: str, device: str | None) -> None:
         from transformers import AutoModelForCausalLM, AutoTokenizer
+        from transformers.utils import cached_file
 
         with downloading(name):
             self._tokenizer: Any = AutoTokenizer.from_pretrained(name)
@@ -86,7 +87,8 @@ class LocalChat:
             raise CimnliError(f"{name} is no chat model: it has no chat template. Choose an instruction-tuned one.")
         where = choose_device(device)
         self._model = (self._model.float() if where.type == "cpu" else self._model).to(where).eval()
-        self.revision = stamp(Path(name)) if Path(name).is_dir() else f"{name} {self._model.config._commit_hash}"
+        folder = Path(str(cached_file(name, "config.json"))).parent  # from the Hub, it is named after the commit
+        self.revision = stamp(folder) if Path(name).is_dir() else f"{name} {folder.name}"
         self._read: tuple[list[int], Any] = ([], None)
         self._lock = threading.Lock()
 
@@ -102,8 +104,7 @@ class LocalChat:
             cache = deepcopy(self._read[1]) if tokens[: len(examples)] == examples else None
             given = torch.tensor([tokens], device=self._model.device)
             settings = {"max_new_tokens": _MAX_NEW_TOKENS, "do_sample": False, "attention_mask": torch.ones_like(given)}
-            # Programs repeat the examples' phrases, so checking a guess from the prompt saves most of the steps.
-            [output] = self._model.generate(given, past_key_values=cache, prompt_lookup_num_tokens=10, **settings)
+            [output] = self._model.generate(given, past_key_values=cache, **settings)
         return self._tokenizer.decode(output[len(tokens) :], skip_special_tokens=True)
 
     def _tokens(self, messages: list[Message], **options: Any) -> list[int]:

@@ -48,7 +48,7 @@ class Light(nn.Module):
         filled = self.mean
         for _ in range(8):
             offsets = torch.where(bare, cells, filled) - self.mean
-            variances, directions = torch.linalg.eigh(offsets.T @ offsets / len(offsets))
+            variances, directions = torch.linalg.eigh((offsets.T @ offsets / len(offsets)).double())
             self.basis.copy_((directions * variances.clamp(min=0).sqrt())[:, -LIGHT_DIM:].T)
             filled = self.mean + self(cells, bare) @ self.basis
 
