@@ -36,13 +36,17 @@ def bench(judge):
 
 
 @pytest.fixture
-def score(tmp_path, monkeypatch):
+def score(bench, tmp_path, monkeypatch):
+    """On the `first` of each kind."""
     monkeypatch.chdir(tmp_path)
-    return lambda model=None, **settings: cimnli.evaluate(model, benchmark=NAME, **{"limit": 9} | settings)
+    Path("nine.txt").write_text(" ".join(first(bench, kind).id for kind in (*KINDS, IMPOSSIBLE)))
+    return lambda model=None, **settings: cimnli.evaluate(model, benchmark=NAME, **{"ids": "nine.txt"} | settings)
 
 
 def first(bench, kind):
-    return next(each for each in bench.instructions if each.kind == kind)
+    """Of those whose true target the judge accepts."""
+    rejected = close_error_rates().rejected[NAME]
+    return next(each for each in bench.instructions if each.kind == kind and each.id not in rejected)
 
 
 def test_it_has_the_stated_contents_and_passes_check(bench, tmp_path):
@@ -130,7 +134,7 @@ def test_a_services_block_is_no_refusal(score, bench, tmp_path, monkeypatch, rep
 
 
 def test_the_gap_parts_a_model_that_cannot_reason_from_one_that_cannot_draw(score, bench, page):
-    known = {each.direct_text: each.target for each in bench.instructions[:18]}
+    known = {first(bench, kind).direct_text: first(bench, kind).target for kind in KINDS}
     known |= {first(bench, kind).text: first(bench, kind).target for kind in ("set", "swap")}
 
     def literal(image, text):
@@ -182,13 +186,13 @@ def test_no_target_passes_for_another_instruction(judge, bench):
 
 
 def test_a_fault_says_which_part_went_wrong(judge, bench):
-    move, impossible, rank = (first(bench, kind) for kind in ("move", IMPOSSIBLE, "rank"))
+    move, impossible = first(bench, "move"), first(bench, IMPOSSIBLE)
     scene = bench.scenes[move.source]
     [placed] = right_outcome(move, Facts.of(scene), bench.domain).placed
     source = bench.image(move.source)
     copied = bench.image(move.target).resize(source.size)
     copied.paste(source, mask=bench.mask(move.source).point(lambda label: 255 * (label == placed.origin + 1)))
-    verdicts = judge([move.id, move.id, impossible.id], [source, copied, bench.image(rank.target)])
+    verdicts = judge([move.id, move.id, impossible.id], [source, copied, bench.image(move.target)])
     assert [(str(verdict.faults[0].kind), verdict.success) for verdict in verdicts] == [
         ("did not move", False),
         ("copied instead of moving", False),

@@ -195,10 +195,10 @@ def test_it_edits_clevrs_view_too(data, tmp_path):
     assert cimnli.evaluate("neurosim-grammar", data=data, out=tmp_path, metrics="success").value("success") >= 90
 
 
-def test_a_drawn_outline_is_as_sharp_as_a_rendered_one(model):
+def test_a_drawn_outline_is_sharper_than_an_enlarged_render(model):
     bench = open_benchmark("cim-bench-1")
     scene = bench.scenes[bench.instructions[0].source]
-    thing = max(scene.objects, key=lambda each: each.visible_pixels * (each.attributes["color"] != "gray"))
+    thing = max(scene.objects, key=lambda each: each.visible_pixels * (each.attributes["material"] == "rubber"))
     source = bench.image(scene.id)
     other = min(set(DOMAIN.attributes["color"].values) - {each.attributes["color"] for each in scene.objects})
     painted = model(source, f"make the {' '.join(thing.attributes.values())} {other}")
@@ -210,7 +210,8 @@ def test_a_drawn_outline_is_as_sharp_as_a_rendered_one(model):
         rows = np.asarray(image.crop(thing.box), float)
         return np.median(np.abs(np.diff(rows, axis=1)).sum(2).max(1))
 
-    assert back.size == (1024, 1024) and steepest(back) > 0.8 * steepest(source)
+    enlarged = source.resize((360, 360)).resize(source.size)  # the networks' frame is only 240 high
+    assert back.size == source.size and steepest(back) > steepest(enlarged)
 
 
 def test_the_command_explains_every_step(tmp_path):

@@ -25,7 +25,11 @@ class Earley:
         lark = Lark(grammar, lexer=_Given, ambiguity="explicit", maybe_placeholders=False)
         self.terminals = {terminal.pattern.value: terminal.name for terminal in lark.terminals}  # by quoted word
         self._parser: Any = lark.parser.parser
-        self._rules = [(rule, frozenset(symbol.name for symbol in rule.expansion)) for rule in lark.rules]
+        self._words = {symbol.name for symbol in self._parser.TERMINALS}
+        self._rules = defaultdict(list)  # by one of their words, so that most need no look at all
+        for rule in lark.rules:
+            words = [symbol.name for symbol in rule.expansion if symbol.is_term]
+            self._rules[max(words, key=len, default="")].append((rule, {symbol.name for symbol in rule.expansion}))
 
     def trees(self, tokens: Sequence[Token], most: int) -> list[Tree]:
         """Up to so many, or none."""
@@ -37,7 +41,7 @@ class Earley:
     def obstacle(self, tokens: Sequence[Token]) -> int | None:
         """The `start_pos` of the first token that no sentence goes on with. None if the sentence only ends too soon."""
         try:
-            self._forest(tokens, {symbol.name for symbol in self._parser.TERMINALS})
+            self._forest(tokens, set(self._words))
         except UnexpectedInput as error:
             return error.token.start_pos if isinstance(error, UnexpectedToken) else None
         return None
@@ -50,7 +54,8 @@ class Earley:
     def _usable(self, symbols: set[str]) -> dict[Any, list[Any]]:
         """By the symbol that they make: those whose every part is a word of the sentence, or can be made of such."""
         usable = defaultdict(list)
-        waiting = self._rules
+        absent = self._words - symbols
+        waiting = [each for word in ["", *sorted(symbols)] for each in self._rules[word] if each[1].isdisjoint(absent)]
         while found := [rule for rule, needs in waiting if needs <= symbols]:
             waiting = [(rule, needs) for rule, needs in waiting if not needs <= symbols]
             for rule in found:
