@@ -104,8 +104,8 @@ class Phrases:
         phrases = subtrees(tree)
         if phrases[0].data == "both_ends":  # "the leftmost and the rightmost cubes"
             *ends, head = subtrees(phrases[0])
-            noun = next(child for child in head.children if isinstance(child, Token))
-            singular = Tree("head", [noun.update(type=noun.type.removesuffix("S"))])
+            word = next(child for child in head.children if isinstance(child, Token))
+            singular = Tree("head", [word.update(type=word.type.removesuffix("S"))])
             phrases = [Tree("np", [end, singular]) for end in ends]
         members = [self.np(each, within) for each in phrases]
         return members[0] if len(members) == 1 else Objects(union(each.selected for each in members), plural=True)
