@@ -74,7 +74,12 @@ def answer(program: Iterable[Node | Mapping[str, Any]], facts: Facts) -> str:
 
 def outcome_of(program: Program, facts: Facts, domain: Domain) -> Outcome:
     """What an instruction's program asks to become of the scene."""
-    done = _finished(run(program, facts, domain))[-1].done
+    return outcome_from(program, run(program, facts, domain), facts)
+
+
+def outcome_from(program: Program, steps: list[Step], facts: Facts) -> Outcome:
+    """The same, from the steps that `run` gave."""
+    done = _finished(steps)[-1].done
     if not done:
         raise ProgramError(f"the program ends in {program[-1].function}, which is not an edit")
     outcome = done[0]

@@ -9,7 +9,7 @@ from PIL.Image import Image
 
 from cimnli.datasets.calls import Call
 from cimnli.datasets.domain import Domain
-from cimnli.datasets.executor import Step, objects_in, outcome_of, run
+from cimnli.datasets.executor import Step, objects_in, outcome_from, run
 from cimnli.datasets.facts import Facts
 from cimnli.datasets.outcome import Outcome
 from cimnli.datasets.programs import Program
@@ -48,7 +48,7 @@ def follow_readings(domain: Domain, readings: Readings, facts: Facts, seen: Trac
             if steps[-1].failed:
                 failures.append((program, steps))
                 continue
-            outcome = outcome_of(program, facts, domain)
+            outcome = outcome_from(program, steps, facts)
             if _effect(outcome, facts) not in [_effect(known, facts) for _, known in found]:
                 found.append((_traced(seen, program, steps), outcome))
         if len(found) > 1:

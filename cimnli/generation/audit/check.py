@@ -58,7 +58,8 @@ def check(
         folder, [data, *(data / split / part for split in manifest.splits for part in ("", "images", "masks"))]
     )
     names = [_CARD, *(f"{name}.csv" for name in _TABLES)]
-    output = OutputFolder(folder, "check", released=all((folder / name).is_file() for name in names[:-1]))
+    released = all((folder / name).is_file() for name in names if name != "solvers.csv")  # release 1 lacked it
+    output = OutputFolder(folder, "check", released=released)
     output.require_free(names)
     faults: list[str] = []
     splits = []

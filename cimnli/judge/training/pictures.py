@@ -23,10 +23,8 @@ from cimnli.judge.views import CLEVR_VIEW, CLOSE_VIEW, view_of
 from cimnli.learning.framing import framed_boxes, framed_image
 
 _REDRAWN_SHARE = {CLEVR_VIEW: 0.4, CLOSE_VIEW: 0.1}  # of each split's scenes, the first
-_AUTOENCODED_EVERY = {
-    CLEVR_VIEW: 25,
-    CLOSE_VIEW: 12,
-}  # of their targets, since a round trip costs as much as twenty renders
+# One in so many of their targets, since a round trip costs as much as twenty renders.
+_AUTOENCODED_EVERY = {CLEVR_VIEW: 25, CLOSE_VIEW: 12}
 
 
 class Family:

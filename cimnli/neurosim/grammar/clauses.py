@@ -70,7 +70,8 @@ class Clauses:
                 self._conditional(tree)
             case "removal":
                 just_removed = self._edit and self._edit.function == "remove" and self._phrases.topic
-                if not (just_removed and not any(tree.find_data("head"))):  # "no more cubes, take them out"
+                names_objects = any(tree.find_data("head"))
+                if names_objects or not just_removed:  # "no more cubes, take them out" asks only once
                     self._then(self._subject(tree), "remove")
             case "dropping":
                 if (subject := self._subject(tree)).indefinite:
@@ -193,9 +194,10 @@ class Clauses:
         relation, anchors = self._destination(tree)
         ordered = [values[name] for name in self.domain.attributes if name in values]
         stated = sum(isinstance(value, str) for value in ordered) == len(self.domain.attributes)
+        # The paper's `add` needs every attribute, one anchor and a direction. `put` may leave any of them open.
+        function = "add" if stated and anchors and not anchors.plural and relation in self.domain.relations else "put"
         for _ in range(count):
-            papers = stated and anchors and not anchors.plural and relation in self.domain.relations
-            self._then(anchors or Objects(self._phrases.scene, True), "add" if papers else "put", relation, *ordered)
+            self._then(anchors or Objects(self._phrases.scene, True), function, relation, *ordered)
         assert self._edit
         self._phrases.topic = Objects(self._edit.into("after").into("except", before), count > 1)
 

@@ -104,7 +104,7 @@ class Lexicon:
 
 def _domain_entries(domain: Domain) -> Iterator[tuple[str, Word]]:
     for word in domain.nouns + domain.loose_nouns:
-        yield from ((word, Word("THING", "")), (f"{word}s", Word("THINGS", "")))
+        yield from ((word, Word("THING", "")), (_plural(word), Word("THINGS", "")))
     for name, attribute in domain.attributes.items():
         for word in (*attribute.words, *attribute.heard, *attribute.loose):
             yield from ((word, Word("ATTRIBUTE", name)), (_plural(word), Word("ATTRIBUTES", name)))

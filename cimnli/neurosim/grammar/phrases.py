@@ -280,13 +280,9 @@ class Phrases:
             anchors = references + [self.np(each).one for each in subtrees(rule, "np")]
             if len(anchors) > 1:
                 raise Senseless
-            return (
-                (lambda call: call.into(distance, anchors[0]))
-                if anchors
-                else "front"
-                if distance == NEAREST
-                else "behind"
-            )
+            if anchors:
+                return lambda call: call.into(distance, anchors[0])
+            return "front" if distance == NEAREST else "behind"  # from the camera
         if references or said == ["last"]:
             raise Senseless
         if said[0] in _SIZES:
