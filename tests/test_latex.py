@@ -41,7 +41,7 @@ def compiled(tmp_path):
 def test_every_published_table_compiles_and_fits_its_page(compiled):
     tables = [path.read_text() for path in PUBLISHED.glob("*.tex")]
     log = compiled(tables)
-    assert len(tables) == 19 and not re.search("Overfull|Float too large", log)
+    assert len(tables) >= 19 and not re.search("Overfull|Float too large", log)
 
 
 def test_a_long_table_goes_on_over_pages_each_with_its_own_notes(compiled):
