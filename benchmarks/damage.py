@@ -120,13 +120,16 @@ def clip_art(case, rng):
     if case.operation != "add":
         return None
     (image, pen), (left, top, right, bottom) = drawing(case.source), case.box(case.new) + np.array([0, 0, 1, 1])
-    colour = np.array(case.drawn.look.rgb) if rng.random() < 0.5 else case.target[case.new].mean(0)
+    shape = case.drawn.attributes.get("shape")
+    colour = np.array(case.drawn.look.rgb) if rng.random() < 0.5 and shape else case.target[case.new].mean(0)
     shaded, outline = rng.random() < 0.5, rng.choice([None, "black"])
     plain, light, dark = (
         tuple((colour * (k if shaded else 1)).clip(0, 255).astype(int).tolist()) for k in (1, 1.3, 0.7)
     )
     lid, middle = (bottom - top) / 4, (left + right) / 2
-    match case.drawn.attributes["shape"]:
+    match shape:
+        case None:  # its own outline, in one colour
+            return put(case.new, np.array(plain), case.source)
         case "sphere":
             pen.ellipse((left, top, right, bottom), plain, outline)
             if shaded:
@@ -221,7 +224,7 @@ def negative(case, rng):
 
 def upside_down(case, rng):
     """Not a ball, which looks much the same either way up."""
-    if case.drawn and case.drawn.attributes["shape"] != "sphere":
+    if case.drawn and case.drawn.attributes.get("shape") != "sphere":
         left, top, right, bottom = case.box(case.new, 2)
         pixels = case.target.copy()
         pixels[top : bottom + 1, left : right + 1] = case.target[top : bottom + 1, left : right + 1][::-1]

@@ -30,7 +30,7 @@ from cimnli.eval.metrics.recall import StageTwoMap, ranks
 from cimnli.generation.official import fit_camera
 from cimnli.generation.redrawing import relit, render_missing
 from cimnli.jobs.files import write
-from cimnli.judge.error_rates import ERROR_RATES, ErrorRates
+from cimnli.judge.error_rates import ErrorRates, error_rates_file
 from cimnli.judge.faults import FaultKind
 from cimnli.judge.judging import VERSION
 from cimnli.judge.pairing import MAX_DRIFT
@@ -93,7 +93,7 @@ class Bench:
         return ((i, self.target(i), self.split.scenes[i.target]) for i in self.instructions)
 
     def renders(self, scenes):
-        render_missing(scenes, self.split.manifest.settings.quality, self.folder)
+        render_missing(self.split.domain, scenes, self.split.manifest.settings.quality, self.folder)
         return [read_image(self.folder / scene.image_filename) for scene in scenes]
 
     def through_autoencoder(self, name, image):
@@ -239,7 +239,7 @@ def main():
             worst_botch=max(rates["botches"].values()),
             worst_held_out=max(rates["held-out"].values()),
         )
-        write(ERROR_RATES, json.dumps(record.model_dump(), indent=2) + "\n")
+        write(error_rates_file(bench.split.domain), json.dumps(record.model_dump(), indent=2) + "\n")
 
 
 if __name__ == "__main__":

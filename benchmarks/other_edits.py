@@ -17,9 +17,15 @@ def with_values(domain, solid, values):
 
 
 def with_another(domain, solid, attribute, rng, avoid=()):
-    others = [v for v in domain.attributes[attribute].values if v not in (solid.attributes[attribute], *avoid)]
+    if attribute not in solid.attributes:
+        return None
+    others = [value for value in domain.alternatives(solid.attributes[attribute]) if value not in avoid]
     value = rng.choice(others or [None])
     return value and with_values(domain, solid, {attribute: value})
+
+
+def _alternatives(domain, solid):
+    return [other for value in solid.attributes.values() for other in domain.alternatives(value)]
 
 
 def attempt(floor, kind, edit, subject, before, after, rng):
@@ -30,7 +36,7 @@ def attempt(floor, kind, edit, subject, before, after, rng):
     match kind, edit:
         case "wrong object", Remove():
             return {key: solid for key, solid in before.items() if key != other.id}
-        case "wrong object", Change() if edit.value not in other.attributes.values():
+        case "wrong object", Change() if edit.value in _alternatives(domain, other):
             return before | {other.id: with_values(domain, other, {edit.attribute: edit.value})}
         case "wrong value", Add():
             new = with_another(domain, edited, rng.choice(list(domain.attributes)), rng)
@@ -63,7 +69,7 @@ def other_edits(split, instructions):
         source, target = split.scenes[instruction.source], split.scenes[instruction.target]
         floor = layout.Floor(split.domain, source.setup)
         before, after = ({thing.id: thing.solid for thing in scene.objects} for scene in (source, target))
-        subject = source.objects[execute(instruction.program, Facts.of(source))[-1]].solid
+        subject = source.objects[execute(instruction.program, Facts.of(source), split.domain)[-1]].solid
         for kind in [*kinds, ["another object changed", "another object moved"][index % 2]]:
             for _ in range(100):
                 solids = list((attempt(floor, kind, edit, subject, before, after, rng) or {}).values())

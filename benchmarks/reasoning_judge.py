@@ -91,7 +91,7 @@ def main():
             instruction = instructions[number]
             return instruction, after_a_habit(split, instruction, image, scenes[number]) if number % 2 else image
 
-        render_missing(scenes, split.manifest.settings.quality, folder)
+        render_missing(split.domain, scenes, split.manifest.settings.quality, folder)
         return run(name, case, range(len(scenes)), right)[0]
 
     if "targets" in arguments.parts:

@@ -59,6 +59,8 @@ def evaluate(
     )
     if metrics is None and split.entry.reasoning:
         chosen = choose_metrics(OF_THE_JUDGE)
+    if isinstance(model, ModelSpec):
+        model = model.in_domain(split.domain.name)
     return run_evaluation(model if predictions is None else Path(predictions), split, chosen, checked)
 
 

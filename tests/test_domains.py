@@ -67,9 +67,9 @@ def test_weights_name_their_domain_and_score_in_no_other(garden_data, training_d
     assert load_tensors(weights)[1]["domain"] == "garden"
     run = cimnli.evaluate("neurosim", weights=weights, data=garden_data, out=tmp_path / "run", metrics="success,l1")
     assert run.value("l1") is not None and "raised" not in run.record.failure_kinds
-    assert run.value("success") is None and "trained on clevr scenes" in run.summary["note"][0]
+    assert run.value("success") is None and "no weights for garden scenes" in run.summary["note"][0]
     for given_weights, data in ((weights, tiny), (None, garden_data)):
-        with pytest.raises(CimnliError, match="neurosim was trained on"):
+        with pytest.raises(CimnliError, match=r"neurosim (was trained on|has no weights for) garden"):
             cimnli.evaluate("neurosim", weights=given_weights, data=data, out=tmp_path / "other")
     with pytest.raises(CimnliError, match="trained on garden scenes"):
         cimnli.train("neurosim-e2e", training_data, tmp_path / "tuned", weights=weights)

@@ -32,6 +32,7 @@ from cimnli.generation.hard.questions import hard_training_texts
 from cimnli.generation.planning import annotated_scene, sample_family
 from cimnli.generation.rig import sample_setup
 from cimnli.generation.streams import Streams
+from cimnli.generation.studios import STUDIOS
 from cimnli.jobs.files import sha256
 from cimnli.neurosim.plus.hard_relations import HardRelations
 from cimnli.neurosim.plus.model import NeuroSIMPlus
@@ -69,7 +70,9 @@ def row_of_things(*things):
         layout.standing(DOMAIN, k, dict(zip(names, f"small {colour} metal {shape}".split(), strict=True)), x, x, 0)
         for k, (colour, shape, x) in enumerate(things)
     ]
-    return annotated_scene(DOMAIN, "row", sample_setup(Streams(0, "row", 0).random("stage")), solids, SIZE)
+    return annotated_scene(
+        DOMAIN, "row", sample_setup(STUDIOS["clevr"].lights, Streams(0, "row", 0).random("stage")), solids, SIZE
+    )
 
 
 @given(hard_families)

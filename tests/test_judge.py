@@ -164,4 +164,5 @@ def test_the_shipped_inspector_reads_official_images(judge, clevr):
 
 
 def test_the_published_error_rates_are_of_the_shipped_judge(judge):
-    assert (error_rates().version, error_rates().weights_sha256) == (VERSION, judge.weights_sha256)
+    rates = error_rates(judge.split.domain)
+    assert (rates.version, rates.weights_sha256) == (VERSION, judge.weights_sha256)

@@ -26,8 +26,12 @@ BLENDER_MASKS = """
 import sys, bpy, numpy as np, cimnli
 from cimnli.generation.blender.renderer import Renderer
 from cimnli.generation.qualities import Exposure, Quality
+from cimnli.generation.studios import STUDIOS
+from pkgutil import resolve_name
 data, out = sys.argv[1:]
-renderer = Renderer(Quality(Exposure(1, filter_width=0.01)), 2)
+split = cimnli.Split(data, "test")
+studio = resolve_name(STUDIOS[split.domain.studio].builder)()
+renderer = Renderer(studio, Quality(Exposure(1, filter_width=0.01)), 2)
 scene = renderer.studio.scene
 scene.view_settings.view_transform = "Raw"
 glowing = scene.view_layers[0].material_override = bpy.data.materials.new("index")
@@ -37,7 +41,7 @@ scale = nodes.new("ShaderNodeMath")
 scale.operation, scale.inputs[1].default_value = "DIVIDE", 255
 link(nodes.new("ShaderNodeObjectInfo").outputs["Object Index"], scale.inputs[0])
 link(scale.outputs[0], nodes["Material Output"].inputs["Surface"])
-np.savez(out, **{name: np.asarray(renderer.render(s))[..., 0] for name, s in cimnli.Split(data, "test").scenes.items()})
+np.savez(out, **{name: np.asarray(renderer.render(s))[..., 0] for name, s in split.scenes.items()})
 """
 
 
@@ -173,13 +177,13 @@ ONE_CARD_EACH = """
 from types import SimpleNamespace as Plain
 import pytest
 from cimnli import CimnliError
-from cimnli.generation.blender import cycles, studio
+from cimnli.generation.blender import clevr_studio, cycles
 from cimnli.generation.qualities import Exposure
 devices = [Plain(id=name, type=name[:-1]) for name in ("CUDA0", "CUDA1", "OPTIX0", "CPU0")]
 for slot, wanted in enumerate(["CUDA0", "CUDA1", "CUDA0"]):
     cycles.use_one_gpu(Plain(devices=devices, get_devices_for_type=lambda kind: devices), slot)
     assert [device.id for device in devices if device.use] == [wanted]
-renderer = cycles.Cycles(room := studio.Studio(), 1, 2, None)
+renderer = cycles.Cycles(room := clevr_studio.ClevrStudio(), 1, 2, None)
 room.scene.camera = None
 cycles.bpy.context.scene.collection.objects.unlink(room.camera)
 with pytest.raises(CimnliError, match="(?i)no camera") as raised:

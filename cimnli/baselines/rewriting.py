@@ -8,12 +8,14 @@ from typing import Any
 from PIL.Image import Image
 
 from cimnli.datasets import wording
+from cimnli.datasets.domain import CLEVR
 from cimnli.datasets.programs import Chain
 from cimnli.errors import CimnliError
 from cimnli.jobs.files import digest
 from cimnli.models import BatchEditor, ModelCard, Refusal, Reply
 from cimnli.models.loading import ModelSpec, load_model
 from cimnli.models.protocols import batch_size_of
+from cimnli.models.registry import BUILT_IN
 from cimnli.neurosim.following import follow, understand
 from cimnli.neurosim.model import NeuroSIM
 
@@ -41,6 +43,7 @@ class Rewritten:
         weights: str | Path | None = None,
         device: str | None = None,
         neurosim: str | Path | None = None,
+        domain: str = CLEVR,
         **options: Any,
     ) -> None:
         def loaded(name: str, weights: str | Path | None, options: dict[str, Any]) -> Any:
@@ -54,12 +57,15 @@ class Rewritten:
         self.editor = loaded(editor, weights, options) if isinstance(editor, str) else editor
         if not (callable(self.editor) or isinstance(self.editor, BatchEditor)):
             raise CimnliError(f"{editor} is not an editor. Choose one that makes images.")
-        self.reasoner: NeuroSIM = loaded("neurosim", neurosim, {})
+        self.reasoner: NeuroSIM = loaded("neurosim", neurosim, {"domain": domain})
         self.batch_size = batch_size_of(self.editor)
         for name in ("hosted", "incidental_options", "cancel"):
             if hasattr(self.editor, name):
                 setattr(self, name, getattr(self.editor, name))
         self.card = _joint_card(ModelCard.of(self.editor), ModelCard.of(self.reasoner))
+        if isinstance(editor, str) and editor.lower() in BUILT_IN:
+            self.reasoner.networks.domain.require(self.card.get("domain"), editor)
+        self.card["domain"] = self.reasoner.networks.domain.name
 
     def __call__(self, image: Image, text: str) -> Any:
         [result] = self.edit_batch([image], [text], [0])
@@ -88,8 +94,10 @@ def _joint_card(editor: ModelCard, rewriter: ModelCard) -> dict[str, Any]:
     return card | ({"reduced": True} if rewriter.reduced else {})
 
 
-def timgan_ns(weights: str | None = None, device: str | None = None, neurosim: str | None = None) -> Rewritten:
-    return Rewritten("timgan", weights, device, neurosim)
+def timgan_ns(
+    weights: str | None = None, device: str | None = None, neurosim: str | None = None, domain: str = CLEVR
+) -> Rewritten:
+    return Rewritten("timgan", weights, device, neurosim, domain)
 
 
 def ip2p_ns(weights: str | None = None, device: str | None = None, **options: Any) -> Rewritten:

@@ -1,14 +1,14 @@
 """A world as a value: its attributes, their words, its relations and its bodies. `domains/` has a file for each."""
 
-import math
 import tomllib
 from collections.abc import Mapping
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from cimnli.datasets.bodies import Look, Paint
 from cimnli.errors import CimnliError, unknown_name
 
 FOLDER = Path(__file__).parent / "domains"
@@ -32,33 +32,6 @@ class _Entry(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Part(NamedTuple):
-    """A rounded box, in a body that fits between -1 and 1 along each axis."""
-
-    corner: float = 0  # its rounding as seen from above: 1 makes it round
-    rim: float = 0  # its rounding at the top and the bottom, up to `corner`
-    centre: tuple[float, float, float] = (0, 0, 0)
-    halves: tuple[float, float, float] = (1, 1, 1)  # of its length, width and height
-
-
-class Look(_Entry):
-    """What an object's attributes amount to for a renderer."""
-
-    scale: float
-    rgb: tuple[int, int, int]
-    reflective: bool
-    parts: tuple[Part, ...]
-
-    @cached_property
-    def reach(self) -> float:
-        """The radius of a circle around its footprint."""
-        radii = []
-        for corner, _, (x, y, _), (half_x, half_y, _) in self.parts:
-            to_the_rounding = math.hypot(abs(x) + half_x * (1 - corner), abs(y) + half_y * (1 - corner))
-            radii.append(to_the_rounding + corner * max(half_x, half_y))
-        return self.scale * max(radii)
-
-
 class Term(_Entry):
     words: tuple[str, ...]  # that the generator writes
     heard: tuple[str, ...] = ()  # further spellings that a parser accepts
@@ -67,6 +40,14 @@ class Term(_Entry):
 
 class Value(Term):
     look: dict[str, Any] = {}  # its share of a Look
+    verb: str | None = None  # that asks for it as a result, as "face left" does
+    after_noun: tuple[str, ...] = ()  # for the grammar, as in "the pig facing left"
+    lacks: tuple[str, ...] = ()  # of a noun: the attributes that such an object doesn't have
+
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        """All that a parser of the datasets' sentences must know."""
+        return (*self.words, *self.heard, *([self.verb] if self.verb else []))
 
 
 class Attribute(Term):
@@ -76,6 +57,10 @@ class Attribute(Term):
 
 class Domain(_Entry):
     name: str
+    studio: str = CLEVR  # in which it is rendered
+    # How many objects a scene has, under the names that a preset can give in place of a range.
+    objects: dict[str, tuple[int, int]] = {"usual": (3, 8), "hard": (5, 8), "large": (10, 13), "crowded": (9, 14)}
+    least_shown: float = 0  # the share of an object that others must leave in view, for its attributes to show
     nouns: tuple[str, ...]  # for an object of any kind
     attributes: dict[str, Attribute]  # in the order of an English noun phrase
     relations: dict[str, Term]
@@ -86,6 +71,8 @@ class Domain(_Entry):
     loose_nouns: tuple[str, ...] = ()
     adjectives: dict[str, tuple[str, ...]] = {}  # for the grammar: words that state several values, or a noun's
     changing_verbs: dict[str, str] = {}  # likewise: verbs that state their own new value
+    plurals: dict[str, str] = {}  # of the words that don't just gain an "s"
+    paints: dict[str, Paint] = {}  # for the boxes of bodies
 
     @cached_property
     def noun_attribute(self) -> str:
@@ -131,11 +118,46 @@ class Domain(_Entry):
     def value(self, concept: str) -> Value:
         return self.attributes[self.attribute_of[concept]].values[concept]
 
+    def plural(self, phrase: str) -> str:
+        before, space, noun = phrase.rpartition(" ")
+        return before + space + self.plurals.get(noun, f"{noun}es" if noun.endswith(("x", "s", "sh")) else f"{noun}s")
+
+    def attributes_of(self, noun: str | None) -> list[str]:
+        """Those that an object of this kind has. All of them, if the kind is unknown."""
+        lacking = self.value(noun).lacks if noun in self.attribute_of else ()
+        return [name for name in self.attributes if name not in lacking]
+
+    def proper(self, attributes: Mapping[str, str]) -> dict[str, str]:
+        """In the domain's order, and without those that its noun lacks."""
+        had = self.attributes_of(attributes.get(self.noun_attribute))
+        return {name: attributes[name] for name in had if name in attributes}
+
+    def is_complete(self, attributes: Mapping[str, object]) -> bool:
+        """Whether they state all that an object of their noun has, and no more."""
+        return attributes.keys() == {*self.attributes_of(str(attributes.get(self.noun_attribute)))}
+
+    def alternatives(self, value: str) -> list[str]:
+        """What it can change to. A boat can't become a pig, since nothing says which way that would face."""
+        values = self.attributes[self.attribute_of[value]].values
+        return [other for other, entry in values.items() if other != value and entry.lacks == values[value].lacks]
+
+    @cached_property
+    def mirror_images(self) -> dict[str, str]:
+        """The values that turn into another in a mirror."""
+        by_heading = {self.value(concept).look.get("heading"): concept for concept in self.concepts}
+        sides = [by_heading[side] for side in ("left", "right") if side in by_heading]
+        return dict(zip(sides, reversed(sides), strict=True))
+
     def look(self, attributes: Mapping[str, str]) -> Look:
         values = tuple(attributes.values())
         if values not in self._looks:
-            self._looks[values] = Look(**{k: share for value in values for k, share in self.value(value).look.items()})
+            shares = [self.value(value).look for value in self.proper(attributes).values()]
+            self._looks[values] = Look.of({key: each for share in shares for key, each in share.items()}, self.paints)
         return self._looks[values]
+
+    def tagged(self, stem: str) -> str:
+        """The name of a file that each domain has of its own. CLEVR's bears no tag, as in the first release."""
+        return stem if self.name == CLEVR else f"{stem}-{self.name}"
 
     def require(self, trained_on: str | None, model: str) -> None:
         """Refuses weights that were trained in another domain."""

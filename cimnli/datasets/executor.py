@@ -66,9 +66,9 @@ def execute(program: Iterable[Node | Mapping[str, Any]], facts: Facts, domain: D
     return [step.output for step in _finished(run(program, facts, domain or load_domain(CLEVR)))]
 
 
-def answer(program: Iterable[Node | Mapping[str, Any]], facts: Facts) -> str:
+def answer(program: Iterable[Node | Mapping[str, Any]], facts: Facts, domain: Domain | None = None) -> str:
     """The last output as CLEVR's released files spell it: "yes", "3", "cube"."""
-    result = execute(program, facts)[-1]
+    result = execute(program, facts, domain)[-1]
     return ("yes" if result else "no") if isinstance(result, bool) else str(result)
 
 
@@ -131,7 +131,7 @@ def _step(node: Node, given: Sequence[Step], source: Facts, domain: Domain) -> S
 def _edit(node: Node, inputs: list[Any], facts: Facts, domain: Domain) -> Outcome:
     name, _, what = node.function.partition("_")
     subjects = objects_in(inputs[0])
-    if what not in ("", PLACES) and not _is_attribute(what, facts):
+    if what not in ("", PLACES) and not _is_attribute(what, facts, domain):
         raise ProgramError(f"unknown function {node.function!r}")
     if name == "keep":
         return Outcome()
@@ -181,7 +181,7 @@ def _apply(node: Node, inputs: list[Any], facts: Facts, domain: Domain) -> Any:
             limit = sign * domain.look(things[inputs[1]]).scale
             return [index for index in inputs[0] if sign * domain.look(things[index]).scale > limit]
         case ["alike"]:
-            return all(len({things[index][name] for index in inputs[0]}) == 1 for name in node.value_inputs)
+            return all(len({facts.value(index, name) for index in inputs[0]}) == 1 for name in node.value_inputs)
         case ["not"]:
             return not inputs[0]
         case ["relate"]:
@@ -200,18 +200,19 @@ def _apply(node: Node, inputs: list[Any], facts: Facts, domain: Domain) -> Any:
             return int(node.value_inputs[0])
         case ["exist"]:
             return len(inputs[0]) > 0
-        case ["filter", name] if _is_attribute(name, facts):
+        case ["filter", name] if _is_attribute(name, facts, domain):
             return [i for i in inputs[0] if things[i].get(name) == node.value_inputs[0]]
-        case ["query", name] if _is_attribute(name, facts):
-            return things[inputs[0]][name]
-        case ["equal", name] if _is_attribute(name, facts):
+        case ["query", name] if _is_attribute(name, facts, domain):
+            return facts.value(inputs[0], name)
+        case ["equal", name] if _is_attribute(name, facts, domain):
             return operator.eq(*inputs)
-        case ["same", name] if _is_attribute(name, facts):
+        case ["same", name] if _is_attribute(name, facts, domain):
             return facts.reached(node.function, operator.index(inputs[0]), facts.present)
         case [relation] if relation in (NEAREST, FARTHEST):
             return facts.reached(relation, operator.index(inputs[1]), inputs[0])
     raise ProgramError(f"unknown function {node.function!r}")
 
 
-def _is_attribute(name: str, facts: Facts) -> bool:
-    return not facts.attributes or name in facts.attributes[0]
+def _is_attribute(name: str, facts: Facts, domain: Domain) -> bool:
+    """The facts count too, since a caller may give no domain."""
+    return name in domain.attributes or not facts.attributes or any(name in thing for thing in facts.attributes)

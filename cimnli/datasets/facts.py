@@ -58,6 +58,11 @@ class Facts:
         gone = self.gone | set(outcome.gone)
         return replace(self, attributes=list(attributes.values()), gone=gone, unplaced=self.unplaced | set(placed))
 
+    def value(self, index: int, name: str) -> str:
+        if name not in self.attributes[index]:
+            raise ProgramError(f"the {' '.join(self.attributes[index].values())} has no {name}")
+        return self.attributes[index][name]
+
     def require_placed(self, indices: Iterable[int]) -> None:
         if not self.unplaced.isdisjoint(indices):
             raise ProgramError("a step depends on where an earlier one put an object, which is left open")
@@ -70,7 +75,8 @@ class Facts:
         """Those of the candidates that stand in the relation to the anchor. It is never among them."""
         others = [i for i in candidates if i != anchor]
         if name := shared_attribute(relation):
-            return [i for i in others if self.attributes[i][name] == self.attributes[anchor][name]]
+            value = self.attributes[anchor].get(name)
+            return [i for i in others if value and self.attributes[i].get(name) == value]
         self.require_placed([anchor, *others])
         if relation in (NEAREST, FARTHEST):
             distances = [math.dist(self.places[anchor], self.places[i]) for i in others]

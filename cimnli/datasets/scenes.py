@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_serializer, model_validator
 
-from cimnli.datasets.domain import Domain, Look
+from cimnli.datasets.bodies import Look
+from cimnli.datasets.domain import Domain
 
 Vector = tuple[float, float, float]
 Size = tuple[int, int]  # width, height
@@ -35,10 +36,14 @@ class Solid(Record):
     def _gather_attributes(cls, record: Any, info: ValidationInfo) -> Any:
         if not (isinstance(record, dict) and isinstance(domain := info.context, Domain)):
             return record
-        for name, attribute in domain.attributes.items():
-            if record.get(name) not in tuple(attribute.values):
-                raise ValueError(f"{name} is {record.get(name)!r}, not one of {', '.join(attribute.values)}")
-        attributes = {name: record[name] for name in domain.attributes}
+        attributes: dict[str, Any] = {
+            name: record.get(name) for name in domain.attributes_of(str(record.get(domain.noun_attribute)))
+        }
+        for name, value in attributes.items():
+            if value not in (values := tuple(domain.attributes[name].values)):
+                raise ValueError(f"{name} is {value!r}, not one of {', '.join(values)}")
+        if lacking := sorted(record.keys() & domain.attributes.keys() - attributes.keys()):
+            raise ValueError(f"a {record[domain.noun_attribute]} has no {lacking[0]}")
         return record | {"attributes": attributes, "look": domain.look(attributes)}
 
     @model_serializer(mode="wrap")

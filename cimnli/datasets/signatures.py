@@ -65,6 +65,8 @@ def problem_with(call: Call, domain: Domain) -> str | None:
         if not (signature := table.get(part.function)):
             return f"there is no function {part.function[:40]!r}"
         inputs, values = signature.inputs, signature.values
+        if part.function == "add" and part.values:  # it states only the attributes that its noun has
+            values = (values[0], *(domain.attributes[name].values for name in domain.attributes_of(part.values[-1])))
         if signature.queried and not part.values:
             inputs, values = (*inputs, signature.queried), ()
         given = [table[each.function].output for each in part.inputs]

@@ -72,9 +72,10 @@ def word_question(program: Program, domain: Domain, rng: Random) -> str:
         links = [link for link in domain.all_relations[chain.relations[-1]].words if not is_clause(link)]
         noun = with_other(noun, chain.relations[-1])
         where = f" {rng.choice(links)} the {anchor}"
+    nouns = domain.plural(noun)
     if kind == "exist":
-        return rng.choice([f"Is there {indefinite(noun)}{where}?", f"Are there any {noun}s{where}?"])
-    return rng.choice([f"How many {noun}s are there{where}?", f"What is the number of {noun}s{where}?"])
+        return rng.choice([f"Is there {indefinite(noun)}{where}?", f"Are there any {nouns}{where}?"])
+    return rng.choice([f"How many {nouns} are there{where}?", f"What is the number of {nouns}{where}?"])
 
 
 def _without_last_hop(chain: Chain) -> Chain:

@@ -44,7 +44,7 @@ def render_report(run: Run, split: Split, failures: Mapping[str, Fault]) -> str:
         },
         kinds=kinds[kinds != ""].value_counts().to_dict(),
         stages={stage: int((stages == stage).sum()) for stage in STAGES if "stage" in examples},
-        error_rates=(close_error_rates() if by_kind else error_rates()) if "reason" in examples else None,
+        error_rates=(close_error_rates() if by_kind else error_rates(split.domain)) if "reason" in examples else None,
         gap=None if (gap := run.reasoning_gap) is None else gap.set_index("slice").to_dict("index"),
         gallery={
             "images": quote(Path(os.path.relpath(split.folder.resolve() / "images", run.folder.resolve())).as_posix()),

@@ -20,7 +20,7 @@ from cimnli.generation.reasoning.view import FEWEST_OBJECTS, MOST_OBJECTS
 from cimnli.generation.request import Request, SplitRequest
 from cimnli.generation.streams import Streams
 
-_USUAL_OBJECTS, _REASONING_OBJECTS = (3, 8), (5, 8)
+_REASONING_OBJECTS = (5, 8)
 _LONGEST_CHAINS_OBJECTS = 7
 _TRIAL_SCENES = 3
 _TRIAL_LAYOUTS = 200
@@ -57,7 +57,7 @@ def _reasoning_objects(domain: Domain, split: SplitRequest) -> tuple[int, int]:
         raise CimnliError(f"the reasoning kinds are written for clevr, not for {domain.name}.")
     if split.hard or split.operations or split.hops or split.relations:
         raise CimnliError("a reasoning split has every kind of instruction. Of the choices, it takes only held_out.")
-    fewest, most = split.objects or _REASONING_OBJECTS
+    fewest, most = _stated_objects(domain, split) or _REASONING_OBJECTS
     if fewest < FEWEST_OBJECTS or not _LONGEST_CHAINS_OBJECTS <= most <= MOST_OBJECTS:
         raise CimnliError(
             f"a reasoning split has {FEWEST_OBJECTS} to {MOST_OBJECTS} objects, and its longest chains need "
@@ -79,16 +79,20 @@ def _choices(domain: Domain, split: SplitRequest) -> Choices:
         relations=tuple(relations),
         held_out=tuple(sorted({_description(domain, text) for text in split.held_out})),
     )
-    _require_objects(domain, choices, crowded=(split.objects or _USUAL_OBJECTS)[1] >= CROWDED)
+    _require_objects(domain, choices, crowded=(_stated_objects(domain, split) or domain.objects["usual"])[1] >= CROWDED)
     first, *further = choices.hard_relations_in(domain)
     if shared_attribute(first) and not further and _shortest_chain(domain, choices, split.hard) > 1:
         raise CimnliError(f"two hops of {first} in a row are one hop. Allow a second hard relation.")
     return choices
 
 
+def _stated_objects(domain: Domain, split: SplitRequest) -> tuple[int, int] | None:
+    return domain.objects[split.objects] if isinstance(split.objects, str) else split.objects
+
+
 def _object_range(domain: Domain, split: SplitRequest, choices: Choices) -> tuple[int, int]:
     """A split that doesn't state its objects gets as many as its chains need."""
-    fewest, most = split.objects or _USUAL_OBJECTS
+    fewest, most = _stated_objects(domain, split) or domain.objects["usual"]
     needed = _shortest_chain(domain, choices, split.hard) + 1 + split.hard if choices.hops else 0
     if split.objects is None:
         return max(fewest, needed + 1), max(most, needed + 1)
@@ -123,14 +127,15 @@ def _shortest_chain(domain: Domain, choices: Choices, hard: bool) -> int:
 
 def _description(domain: Domain, text: str) -> Description:
     """From words such as "Red balls"."""
-    concepts = {word: c for c in domain.concepts for word in (*domain.value(c).words, *domain.value(c).heard)}
+    named = {word: concept for concept in domain.concepts for word in domain.value(concept).spellings}
+    named |= dict.fromkeys(domain.nouns, "")
+    concepts = {form.replace("-", " "): c for word, c in named.items() for form in (word, domain.plural(word))}
+    longest_first = "|".join(sorted(concepts, key=len, reverse=True))
     values = set()
-    for word in re.findall(r"\w+", text.lower()):
-        singular = word if word in concepts else word.removesuffix("s")
-        if singular in concepts:
-            values.add(concepts[singular])
-        elif singular not in domain.nouns:
+    for word in re.findall(rf"\b(?:{longest_first})\b|\w+", " ".join(re.findall(r"\w+", text.lower()))):
+        if word not in concepts:
             raise unknown_name("attribute value", word, domain.concepts)
+        values |= {concepts[word]} - {""}
     if not values or len({domain.attribute_of[value] for value in values}) < len(values):
         raise CimnliError(f'{text!r} describes no single kind of object. Give a list, as in ["red cube", "blue cube"].')
     return tuple(sorted(values, key=domain.concepts.index))
@@ -138,7 +143,8 @@ def _description(domain: Domain, text: str) -> Description:
 
 def _require_objects(domain: Domain, choices: Choices, crowded: bool) -> None:
     values = [crowded_values(each) if crowded else list(each.values) for each in domain.attributes.values()]
-    kinds = sum(choices.allows(dict(zip(domain.attributes, kind, strict=True))) for kind in product(*values))
+    every_kind = (domain.proper(dict(zip(domain.attributes, kind, strict=True))) for kind in product(*values))
+    kinds = len({tuple(kind.values()) for kind in every_kind if choices.allows(kind)})
     if kinds < 2:
         where = f" that a scene of {CROWDED} or more may hold" * crowded
         raise CimnliError(f"held_out leaves {kinds} kinds of object{where}, so none could be named. Hold out fewer.")

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from cimnli.datasets.camera import Camera, Floats
 from cimnli.datasets.scenes import Setup, Size, Solid
-from cimnli.generation import rig
 from cimnli.generation.raycast import cast
 
 Region = NDArray[np.bool_]
@@ -19,7 +19,24 @@ _REFLECTION = 9  # from further off, its image in another object is a speck
 _SUN_DISTANCE = 1000
 
 
-def influence(setup: Setup, solids: Sequence[Solid], old: Sequence[Solid], new: Sequence[Solid], size: Size) -> Region:
+class Light(NamedTuple):
+    position: Floats
+    side: float
+
+    @classmethod
+    def sun(cls, toward: ArrayLike, angle: float) -> "Light":
+        """As a lamp that is very far away."""
+        return cls(_SUN_DISTANCE * np.asarray(toward, float), _SUN_DISTANCE * angle)
+
+
+def influence(
+    setup: Setup,
+    lights: Sequence[Light],
+    solids: Sequence[Solid],
+    old: Sequence[Solid],
+    new: Sequence[Solid],
+    size: Size,
+) -> Region:
     """[H, W] of the scene of `solids`, in which the objects `new` have taken the place of `old`."""
     mask, depth = cast(solids, setup.camera, size)
     points = _points(Camera(setup.camera, size), depth)
@@ -32,7 +49,7 @@ def influence(setup: Setup, solids: Sequence[Solid], old: Sequence[Solid], new: 
             if other.look.reflective and gap < _REFLECTION * solid.look.scale:
                 region |= mask == label
         if not (_body(solid) in map(_body, old) and _body(solid) in map(_body, new)):
-            for position, side in _lights(setup):
+            for position, side in lights:
                 region |= _shadow(points, solid, position, side)
     return region
 
@@ -48,13 +65,6 @@ def _points(camera: Camera, depth: Floats) -> Floats:
     rays = np.stack(camera.rays(np.arange(width)[None] + 0.5, np.arange(height)[:, None] + 0.5))
     to_the_ground = camera.position[2] / np.maximum(-rays[2], 1e-3)
     return (np.reshape(camera.position, (3, 1, 1)) + rays * np.minimum(depth, to_the_ground)).astype(np.float32)
-
-
-def _lights(setup: Setup) -> list[tuple[Floats, float]]:
-    """Each one's position and width."""
-    lamps = [(np.array(position), rig.LAMPS[name].side) for name, position in setup.lights.items()]
-    sun = -_SUN_DISTANCE * np.array(rig.turned(rig.SUN_DIRECTION, setup.turn))
-    return [*lamps, (sun, _SUN_DISTANCE * rig.SUN_ANGLE)]
 
 
 def _shadow(points: Floats, solid: Solid, light: Floats, side: float) -> Region:

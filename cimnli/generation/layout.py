@@ -6,6 +6,8 @@ from random import Random
 
 import numpy as np
 
+from cimnli.datasets.bodies import Look
+from cimnli.datasets.camera import CLEVR_DIRECTIONS
 from cimnli.datasets.choices import ANYTHING, Choices
 from cimnli.datasets.domain import Attribute, Domain
 from cimnli.datasets.outcome import Constraint
@@ -24,6 +26,8 @@ CROWDED = 12
 
 _MARGIN, _CROWDED_MARGIN = 0.4, 0.25  # between two objects along each direction, so that relations are clear-cut
 _GAP, _CROWDED_GAP = 0.25, 0.1  # between their sides
+
+_SWAY = math.radians(15)  # by which an object may be turned from the direction that it faces
 
 _LAYOUT_TRIES = 2000
 _SPOT_TRIES = 60
@@ -77,6 +81,8 @@ class Floor:
     def in_view(self, solids: Sequence[Solid], before: Sequence[Solid] = ()) -> bool:
         """An imported scene may hold an object that was short of pixels `before`. An edit may not hide it further."""
         pixels = pixels_in_view(solids, self.setup.camera)
+        if too_hidden(self.domain, solids, self.setup.camera):
+            return False
         if min(pixels) >= MIN_VISIBLE_PIXELS:
             return True
         had = dict(zip((solid.id for solid in before), pixels_in_view(before, self.setup.camera), strict=True))
@@ -89,7 +95,7 @@ def sample_attributes(
 ) -> dict[str, str]:
     options = {name: crowded_values(each) if crowded else list(each.values) for name, each in domain.attributes.items()}
     while True:
-        attributes = {name: rng.choice(values) for name, values in options.items()}
+        attributes = domain.proper({name: rng.choice(values) for name, values in options.items()})
         if choices.allows(attributes):
             return attributes
 
@@ -104,14 +110,35 @@ def standing(
     domain: Domain, object_id: int, attributes: Mapping[str, str], x: float, y: float, rotation: float
 ) -> Solid:
     look = domain.look(attributes)
-    return Solid(id=object_id, attributes=dict(attributes), position=(x, y, look.scale), rotation=rotation, look=look)
+    proper = domain.proper(attributes)
+    return Solid(id=object_id, attributes=proper, position=(x, y, look.lift), rotation=posed(look, rotation), look=look)
+
+
+def posed(look: Look, rotation: float) -> float:
+    """The rotation, brought within `_SWAY` of the look's heading. A quarter turn keeps an object's own sway."""
+    if look.heading is None:
+        return rotation
+    x, y, _ = CLEVR_DIRECTIONS[look.heading]
+    heading = math.atan2(y, x)
+    sway = math.remainder(rotation - heading, math.pi / 2)
+    if abs(sway) > _SWAY + 1e-3:
+        sway = math.remainder(sway, 2 * _SWAY)
+    return round(heading + sway, 4)
 
 
 def apart(a: Solid, b: Solid, count: int) -> bool:
     distance = math.dist(a.position[:2], b.position[:2])
     gap = _CROWDED_GAP if count >= CROWDED else _GAP
     # CLEVR's gap alone lets the corners of two large cubes meet.
-    return distance >= max(a.look.scale + b.look.scale + gap, a.look.reach + b.look.reach)
+    return distance >= max(a.look.girth + b.look.girth + gap, a.look.reach + b.look.reach)
+
+
+def too_hidden(domain: Domain, solids: Sequence[Solid], camera: Vector) -> list[Solid]:
+    """Those of which the others leave less in view than the domain asks for."""
+    if not domain.least_shown:
+        return []
+    shown = zip(solids, pixels_in_view(solids, camera), strict=True)
+    return [solid for solid, pixels in shown if pixels < domain.least_shown * pixels_in_view([solid], camera)[0]]
 
 
 def pixels_in_view(solids: Sequence[Solid], camera: Vector) -> list[int]:

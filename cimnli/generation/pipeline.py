@@ -84,7 +84,8 @@ def generate_dataset(
     if not 1 <= workers <= MAX_WORKERS:
         raise CimnliError(f"--workers must be between 1 and {MAX_WORKERS}.")
     workers = min(workers, max(split.scenes for split in request.splits.values()))
-    options = RenderOptions(request.quality, device.lower(), worker_threads(cores() if scheduler else workers))
+    threads = worker_threads(cores() if scheduler else workers)
+    options = RenderOptions(request.quality, device.lower(), threads, load_domain(request.domain).studio)
 
     if (out / MANIFEST).exists():
         _merged(out, wanted)  # refuses before even a lock file is written

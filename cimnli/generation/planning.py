@@ -21,6 +21,7 @@ from cimnli.generation.layout import VISIBILITY_SIZE, Floor
 from cimnli.generation.questions import sample_questions, worded_questions
 from cimnli.generation.raycast import cast_mask
 from cimnli.generation.streams import Streams
+from cimnli.generation.studios import STUDIOS
 
 GENERATOR = 1  # raise it whenever a seed would give other records
 _LAYOUTS = 10_000
@@ -53,7 +54,7 @@ def sample_family(
     rng = streams.random("layout")
     count = streams.balanced("objects", range(objects[0], objects[1] + 1))[0]
     for _ in range(layouts):  # a layout of identical objects, say, allows no instruction
-        floor = Floor(domain, rig.sample_setup(rng), choices)
+        floor = Floor(domain, rig.sample_setup(STUDIOS[domain.studio].lights, rng), choices)
         planner = (HardEditPlanner if hard else EditPlanner)(floor, floor.sample_layout(count, rng), streams)
         if family := plan_family(planner, size, questions=questions):
             return family

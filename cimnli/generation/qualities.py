@@ -24,6 +24,8 @@ class Quality(NamedTuple):
     # Objects cover a tenth of the frame and hold most of the error. With an exposure of its own, the
     # ground is rendered at half the resolution, and `objects` covers only them and their surroundings.
     ground: Exposure | None = None
+    # With one exposure and no denoiser, a target needs only the pixels that its edit can change.
+    patched_targets: bool = False
 
 
 QUALITIES = {

@@ -37,7 +37,7 @@ def sample_questions(domain: Domain, finder: ChainFinder, choices: Choices, stre
         # A scene of three like objects may not allow the planned question; one about plain sets always exists.
         spare = _sets(domain, finder, choices, 0, "exist" if wanted else "count", rng)
         candidates = (p for source in (islice(preferred, _TRIES), spare) for p in source if p and p not in programs)
-        programs.append(next(p for p in candidates if not wanted or answer(p, finder.facts) == wanted))
+        programs.append(next(p for p in candidates if not wanted or answer(p, finder.facts, domain) == wanted))
     return programs
 
 
@@ -50,7 +50,7 @@ def worded_questions(
             id=id_format.format(scene, number),
             scene=scene,
             text=word_question(program, domain, rng),
-            answer=answer(program, facts),
+            answer=answer(program, facts, domain),
             program=program,
         )
         for number, program in enumerate(programs)
@@ -59,7 +59,9 @@ def worded_questions(
 
 def _queries(domain: Domain, finder: ChainFinder, hops: int, attribute: str, rng: Random) -> Iterator[Program | None]:
     while True:
-        chain = finder.find(rng.randrange(len(finder.facts.attributes)), hops, list(finder.facts.relationships), rng)
+        thing = rng.randrange(len(finder.facts.attributes))
+        has_it = attribute in finder.facts.attributes[thing]
+        chain = finder.find(thing, hops, list(finder.facts.relationships), rng) if has_it else None
         gives_away = chain and any(domain.attribute_of[value] == attribute for value in chain.descriptions[-1])
         yield chain.program(domain, f"query_{attribute}") if chain and not gives_away else None
 
@@ -71,7 +73,9 @@ def _sets(
     while True:
         # With a relation the description fits some object, so that the answer turns on the relation.
         model = rng.choice(things) if hops or rng.random() < _OF_AN_OBJECT else sample_attributes(domain, rng, choices)
-        description = part_of(list(model.values()), rng.randint(0, 2) if hops else rng.randint(1, len(model)), rng)
+        description = part_of(
+            list(model.values()), min(rng.randint(0, 2), len(model)) if hops else rng.randint(1, len(model)), rng
+        )
         if not hops:
             yield Chain((description,)).program(domain, function, unique=False)
         elif names := finder.names(rng.randrange(len(things))):

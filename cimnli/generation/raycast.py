@@ -8,8 +8,8 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from cimnli.datasets.bodies import Part
 from cimnli.datasets.camera import Camera, Floats
-from cimnli.datasets.domain import Part
 from cimnli.datasets.scenes import Size, Solid, Vector
 
 Mask = NDArray[np.uint8]
@@ -59,11 +59,27 @@ def _cast(
     origin = np.array([[ox * cos + oy * sin], [oy * cos - ox * sin], [oz]]) / scale
     rays = np.stack([x * cos + y * sin, y * cos - x * sin, z]).reshape(3, -1) / scale
     depth = np.full(rays.shape[1], np.inf)
-    for part in parts:
+    if sharp := [part for part in parts if not part.corner]:
+        depth = _box_hits(origin, rays, sharp)
+    for part in (part for part in parts if part.corner):
         centre, halves = np.array([part.centre, part.halves])[..., None]  # [3, 1] each
         hits = _first_hits((origin - centre) / halves, rays / halves, float(low[2]), part.corner, part.rim)
         depth = np.minimum(depth, hits)
     return (slice(top, bottom), slice(left, right)), depth.reshape(x.shape)
+
+
+def _box_hits(origin: Floats, rays: Floats, parts: Sequence[Part]) -> Floats:
+    """[N]: a ray is inside a box from its last entry between two opposite faces to its first exit."""
+    with np.errstate(divide="ignore"):
+        steps = (1 / rays).clip(-1e12, 1e12)  # [3, N]
+    lengths = np.abs(steps)
+    hits = np.full(rays.shape[1], np.inf)
+    for part in parts:
+        centre, halves = np.array([part.centre, part.halves])[..., None]  # [3, 1] each
+        middle, half = (centre - origin) * steps, halves * lengths
+        enters, leaves = (middle - half).max(0), (middle + half).min(0)
+        np.minimum(hits, enters, out=hits, where=enters <= leaves)
+    return hits
 
 
 def _first_hits(origin: Floats, rays: Floats, start: float, corner: float, rim: float) -> Floats:

@@ -12,9 +12,11 @@ from tqdm.auto import tqdm
 from cimnli.datasets.domain import Domain
 from cimnli.datasets.scenes import Scene, Solid
 from cimnli.datasets.storage.images import png
+from cimnli.generation.layout import posed
 from cimnli.generation.planning import annotated_scene
 from cimnli.generation.rendering import RenderOptions, draw, worker_threads
 from cimnli.generation.rig import sample_setup, turned
+from cimnli.generation.studios import STUDIOS
 from cimnli.jobs.files import write
 from cimnli.jobs.pools import cores, open_pool
 
@@ -22,7 +24,7 @@ from cimnli.jobs.pools import cores, open_pool
 def relit(domain: Domain, source: Scene, target: Scene) -> Scene:
     """The target with its lamps and its noise drawn anew, and with the edited object turned."""
     rng = Random(f"relit/{target.seed}/{target.id}")
-    other = sample_setup(rng)
+    other = sample_setup(STUDIOS[domain.studio].lights, rng)
     lights = {name: turned(position, target.turn) for name, position in other.lights.items()}
     setup = target.setup.model_copy(update={"lights": lights, "seed": other.seed})
     unedited = [thing.solid for thing in source.objects]
@@ -30,10 +32,10 @@ def relit(domain: Domain, source: Scene, target: Scene) -> Scene:
     return annotated_scene(domain, f"{target.id}-relit", setup, solids, target.image_size, source.id)
 
 
-def render_missing(scenes: Sequence[Scene], quality: str, folder: Path) -> None:
+def render_missing(domain: Domain, scenes: Sequence[Scene], quality: str, folder: Path) -> None:
     """Leaves each scene's image in `folder`. A killed call continues."""
     missing = [scene for scene in scenes if not (folder / scene.image_filename).exists()]
-    options = RenderOptions(quality, "cpu", worker_threads(cores()))
+    options = RenderOptions(quality, "cpu", worker_threads(cores()), domain.studio)
     # One source's targets go to one worker, which then renders that source once.
     families = [list(family) for _, family in groupby(missing, lambda scene: scene.setup)]
     with open_pool(cores()) as pool:
@@ -47,4 +49,4 @@ def _draw_all(options: RenderOptions, scenes: Sequence[Scene]) -> list[Image]:
 
 
 def _turned(solid: Solid, rng: Random) -> Solid:
-    return solid.model_copy(update={"rotation": round(rng.uniform(0, 360), 4)})
+    return solid.model_copy(update={"rotation": posed(solid.look, round(rng.uniform(0, 360), 4))})

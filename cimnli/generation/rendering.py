@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from importlib.metadata import version
 from importlib.util import find_spec
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from PIL import Image
@@ -21,6 +22,7 @@ from cimnli.errors import CimnliError, first_problem, unknown_name
 from cimnli.generation.official import OFFICIAL_SIZE, staged
 from cimnli.generation.planning import annotated_scene
 from cimnli.generation.qualities import DEVICES, QUALITIES
+from cimnli.generation.studios import STUDIOS
 from cimnli.jobs.caches import machine_slot
 from cimnli.jobs.pools import cores, open_pool
 
@@ -36,6 +38,7 @@ class RenderOptions:
     quality: str
     device: str
     threads: int
+    studio: str = CLEVR
 
     def __post_init__(self) -> None:
         if self.quality not in QUALITIES:
@@ -53,8 +56,11 @@ def render_scene(
     scene: Scene | Mapping[str, Any] | str, quality: str = "default", device: str = "cpu", domain: str = CLEVR
 ) -> Image.Image:
     """Renders one line of `scenes.jsonl` again, or one of CLEVR's own scenes at 480x320."""
-    options = RenderOptions(quality, device, worker_threads(1))
-    record = scene if isinstance(scene, Scene) else _scene_of(scene, load_domain(domain))
+    world = load_domain(domain)
+    options = RenderOptions(quality, device, worker_threads(1), world.studio)
+    record = scene if isinstance(scene, Scene) else _scene_of(scene, world)
+    if record.lights.keys() - STUDIOS[world.studio].lights.keys() or not record.lights:
+        raise CimnliError(f"This scene's lights are not those of {world.name}. Give its domain, as in domain=...")
     with open_pool(1) as pool:
         [image] = pool.map(partial(draw, options), [record])
     return image
@@ -116,4 +122,5 @@ def _renderer(options: RenderOptions) -> "Renderer":
     if not version("bpy").startswith(("4.5.", "5.")):
         raise CimnliError(f"Rendering needs bpy 4.5 or 5, not {version('bpy')}. Install cimnli again to get it.")
     gpu = machine_slot("gpu") if options.device == "cuda" else None
-    return Renderer(QUALITIES[options.quality], options.threads, gpu)
+    studio = STUDIOS[options.studio]
+    return Renderer(resolve_name(studio.builder)(), studio.qualities[options.quality], options.threads, gpu)

@@ -18,19 +18,21 @@ MAX_CHOSEN_HOPS = 5
 MIN_WIDTH, MAX_WIDTH = 64, 2048
 
 _PRESETS = Path(__file__).parent / "presets"
+_NAMED_RANGES = ("usual", "hard", "large", "crowded")  # of objects, which each domain states
 # What these splits are unless a preset says otherwise.
 _STANDARD_SPLITS: dict[str, dict[str, Any]] = {
     "train": {"question_scenes": 5000},
     "val": {"question_scenes": MAX_SCENES},
     "test": {},
-    "large": {"objects": (10, 13)},
-    "hard": {"objects": (5, 8), "hard": True},
+    "large": {"objects": "large"},
+    "hard": {"objects": "hard", "hard": True},
 }
 
 
 class SplitRequest(Table):
     scenes: Annotated[StrictInt, Field(ge=0, le=MAX_SCENES)] = 0
-    objects: tuple[int, int] | None = None  # None for as many as suit its instructions
+    # A range, or the name of one of the domain's. None for as many as suit its instructions.
+    objects: tuple[int, int] | str | None = None
     question_scenes: Annotated[StrictInt, Field(ge=0)] = 0
     hard: StrictBool = False
     operations: list[str] = Field(default_factory=list)
@@ -58,11 +60,15 @@ class SplitRequest(Table):
     @field_validator("objects", mode="before")
     @classmethod
     def _parse_objects(cls, given: Any) -> Any:
-        return _span(str(given), "3-8") if isinstance(given, str | int) else given
+        if given in _NAMED_RANGES or not isinstance(given, str | int):
+            return given
+        return _span(str(given), "3-8")
 
     @field_validator("objects")
     @classmethod
-    def _possible_objects(cls, objects: tuple[int, int]) -> tuple[int, int]:
+    def _possible_objects(cls, objects: tuple[int, int] | str) -> tuple[int, int] | str:
+        if isinstance(objects, str):
+            return objects
         if objects[0] > objects[1]:
             raise ValueError("the smaller number comes first, as in 3-8")
         if objects[0] < MIN_OBJECTS:

@@ -1,7 +1,7 @@
 """Where CLEVR's camera and lamps stand, and how far each scene moves them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from random import Random
 from typing import NamedTuple
 
@@ -60,13 +60,13 @@ def directions_of(setup: Setup, relations: Iterable[str]) -> dict[str, Vector]:
     return {relation: turned(CLEVR_DIRECTIONS[relation], setup.turn) for relation in relations}
 
 
-def sample_setup(rng: Random, camera: Vector = CAMERA) -> Setup:
+def sample_setup(lights: Mapping[str, Vector], rng: Random, camera: Vector = CAMERA) -> Setup:
     def jitter(position: Vector, reach: float) -> Vector:
         x, y, z = (round(p + rng.uniform(-reach, reach), 4) for p in position)
         return x, y, z
 
     return Setup(
         camera=jitter(camera, CAMERA_JITTER),
-        lights={name: jitter(lamp.position, LAMP_JITTER) for name, lamp in LAMPS.items()},
+        lights={name: jitter(position, LAMP_JITTER) for name, position in lights.items()},
         seed=rng.randrange(2**31 - 1),
     )

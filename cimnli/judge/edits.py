@@ -110,10 +110,10 @@ def _changed(domain: Domain, index: int, values: Mapping[str, str], pairing: Pai
         return failed(FaultKind.GONE_NOT_CHANGED, name, BEGUN)
     altered = pairing.altered(index)
     for attribute, value in values.items():
-        found = seen.attributes[attribute]
+        found = seen.attributes.get(attribute, f"a {spelled(seen.attributes)}")  # it may have become what has none
         # If a wrong value was read in the source already, only changed pixels show that anything happened.
         misread = pairing.read_before(index, attribute) and pairing.untouched(index)
-        if found == pairing.things[index].attributes[attribute] or misread:
+        if found == pairing.things[index].attributes.get(attribute) or misread:
             return failed(FaultKind.NOT_CHANGED, name, BEGUN if set(altered) - {attribute} else 0)
         if found != value:
             return failed(FaultKind.WRONG_VALUE, f"{found}, not {value}", _WRONG_VALUE)
@@ -121,7 +121,7 @@ def _changed(domain: Domain, index: int, values: Mapping[str, str], pairing: Pai
         return failed(FaultKind.SECOND_ATTRIBUTE, f"the {others[0]} of {name}", _SECOND_ATTRIBUTE)
     old = pairing.things[index].look
     new = domain.look({**pairing.things[index].attributes, **values})
-    same_shading = (old.scale, old.parts, old.reflective) == (new.scale, new.parts, new.reflective)
+    same_shading = all(getattr(old, name) == getattr(new, name) for name in ("scale", "parts", "reflective", "heading"))
     return Demand(name, index, seen, same_shading=same_shading)
 
 
@@ -151,8 +151,8 @@ def _misplaced(domain: Domain, wanted: Placed, outcome: Outcome, seen: Sighting,
             relation = BETWEEN if constraint.relation == BETWEEN else domain.relations[constraint.relation].words[0]
             where = f"{relation} {' and '.join(map(pairing.name, constraint.anchors))}"
             return Fault(FaultKind.WRONG_SIDE, constraint.anchors, f"not {where}")
-    radius = domain.look(wanted.attributes).scale
+    radius = domain.look(wanted.attributes).girth
     for index, (thing, place) in enumerate(zip(pairing.things, places, strict=True)):
-        if index not in outcome.vacated and math.dist(seen.ground, place) < radius + thing.look.scale - MAX_OVERLAP:
+        if index not in outcome.vacated and math.dist(seen.ground, place) < radius + thing.look.girth - MAX_OVERLAP:
             return Fault(FaultKind.NO_ROOM, (index,), f"in {pairing.name(index)}")
     return None

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-ERROR_RATES = Path(__file__).with_suffix(".json")
-CLOSE_ERROR_RATES = ERROR_RATES.with_stem("error_rates-close")
+from cimnli.datasets.domain import Domain
+
+CLOSE_ERROR_RATES = Path(__file__).with_name("error_rates-close.json")
 
 
 class ErrorRates(BaseModel):
@@ -36,5 +37,9 @@ def close_error_rates() -> CloseErrorRates:
     return CloseErrorRates.model_validate_json(CLOSE_ERROR_RATES.read_bytes())
 
 
-def error_rates() -> ErrorRates:
-    return ErrorRates.model_validate_json(ERROR_RATES.read_bytes())
+def error_rates_file(domain: Domain) -> Path:
+    return Path(__file__).with_name(f"{domain.tagged('error_rates')}.json")
+
+
+def error_rates(domain: Domain) -> ErrorRates:
+    return ErrorRates.model_validate_json(error_rates_file(domain).read_bytes())

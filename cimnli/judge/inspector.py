@@ -42,7 +42,7 @@ class Inspector:
     def __init__(
         self, domain: Domain, weights: Path | None = None, device: torch.device | None = None, view: View = CLEVR_VIEW
     ) -> None:
-        weights = weights or view.weights(NAME)
+        weights = weights or view.shipped(NAME, domain)
         domain.require(stored_domain(weights, NAME + view.suffix).name, "The inspector")
         self.frame = view.frame
         self.domain = domain
@@ -80,5 +80,5 @@ class Inspector:
         for belief, ground, box in zip(beliefs.tolist(), grounds, unframed_boxes(boxes, size, self.frame), strict=True):
             chances = dict(zip(self.domain.concepts, belief, strict=True))
             likeliest = {name: max(a.values, key=chances.__getitem__) for name, a in self.domain.attributes.items()}
-            sightings.append(Sighting(likeliest, chances, ground, box))
+            sightings.append(Sighting(self.domain.proper(likeliest), chances, ground, box))
         return sightings

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from cimnli.datasets.domain import Domain
 from cimnli.datasets.executor import Facts, right_outcome
 from cimnli.datasets.records import Instruction
 from cimnli.datasets.storage.benchmarks import chosen_split
@@ -48,7 +49,7 @@ class Judge:
         _require_true_directions(self.split)
         self.sources = Sources(self.split)
         where = choose_device(None if device is None else str(device))
-        inspector_file, artifacts_file = _weights_files(weights, view)
+        inspector_file, artifacts_file = _weights_files(weights, view, self.split.domain)
         self.inspector = inspector.Inspector(self.split.domain, inspector_file, where, view)
         self.artifact_detector = artifacts.ArtifactDetector(artifacts_file, where, view)
         self.split.domain.require(self.artifact_detector.card["domain"], "The artifact detector")
@@ -145,11 +146,11 @@ def _require_true_directions(split: Split) -> None:
             )
 
 
-def _weights_files(folder: str | Path | None, view: View) -> list[Path]:
-    shipped = [view.weights(network.NAME) for network in (inspector, artifacts)]
+def _weights_files(folder: str | Path | None, view: View, domain: Domain) -> list[Path]:
+    names = (inspector.NAME, artifacts.NAME)
     if folder is None:
-        return shipped
-    own = [Path(folder, path.name) for path in shipped]
+        return [view.shipped(name, domain) for name in names]
+    own = [view.weights(name, domain, Path(folder)) for name in names]
     if not any(path.is_file() for path in own):
         raise CimnliError(f"{folder} has neither {own[0].name} nor {own[1].name}. Give the --out of `cimnli train`.")
-    return [mine if mine.is_file() else theirs for mine, theirs in zip(own, shipped, strict=True)]
+    return [path if path.is_file() else view.shipped(name, domain) for path, name in zip(own, names, strict=True)]

@@ -54,9 +54,9 @@ class Pairing:
 
     def read_before(self, index: int, attribute: str) -> bool:
         """Whether the inspector read the same value in the source as it reads now."""
-        return (
-            index in self.before and self.before[index].attributes[attribute] == self.now[index].attributes[attribute]
-        )
+        if index not in self.before:
+            return False
+        return self.before[index].attributes.get(attribute) == self.now[index].attributes.get(attribute)
 
     def name(self, index: int) -> str:
         return f"the {spelled(self.things[index].attributes)}"

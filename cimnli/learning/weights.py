@@ -58,6 +58,13 @@ def weights_file(given: str | Path, model: str) -> Path:
     return Path(given, f"{model}.safetensors") if Path(given).is_dir() else Path(given)
 
 
+def shipped_weights(folder: Path, model: str, domain: Domain) -> Path:
+    path = weights_file(folder, domain.tagged(model))
+    if not path.is_file():
+        raise CimnliError(f"{model} has no weights for {domain.name} scenes. Train it on this domain.")
+    return path
+
+
 def save_weights(path: Path, network: nn.Module, card: Mapping[str, Any]) -> None:
     """In half precision. The card says which model they are for, and what they were trained on."""
     state = network.state_dict()
@@ -73,6 +80,14 @@ def load_weights(path: Path, network: nn.Module, model: str) -> dict[str, Any]:
         raise other_weights(path, model)
     network.load_state_dict(tensors)
     return card | {"weights_sha256": sha256(path), "training_minutes": training_minutes(card)}
+
+
+def borrow_weights(path: Path, network: nn.Module) -> dict[str, Any]:
+    """Loads those of another network's layers that fit this one, and returns that network's card."""
+    tensors, card = load_tensors(path)
+    state = network.state_dict()
+    network.load_state_dict(state | {name: tensors[name] for name in state if tensors[name].shape == state[name].shape})
+    return card | {"weights_sha256": sha256(path)}
 
 
 def stored_config(path: Path, model: str, kind: type[T]) -> T:

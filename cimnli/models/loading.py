@@ -6,12 +6,13 @@ import inspect
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from cimnli.datasets.domain import CLEVR
 from cimnli.errors import CimnliError, unknown_name
 from cimnli.learning.device import choose_device
 from cimnli.models.protocols import BatchEditor, Retriever
@@ -47,6 +48,12 @@ class ModelSpec:
             return self.model
         path, here = Path(self.folder, Path(file).expanduser()).resolve(), Path(self.folder).resolve()
         return f"{(path.relative_to(here) if path.is_relative_to(here) else path).as_posix()}:{name}"
+
+    def in_domain(self, domain: str) -> "ModelSpec":
+        """With the shipped weights of that domain, unless others were chosen."""
+        if not self.entry.takes_domain or domain == CLEVR:
+            return self
+        return replace(self, options={"domain": domain} | self.options)
 
     @classmethod
     def parse(cls, model: str, weights: str | Path | None, device: str | None, options: dict[str, Any]) -> "ModelSpec":

@@ -23,6 +23,7 @@ class ModelEntry:
     # How it is run
     sees_target: bool = False  # it is given the target in place of the source
     hosted: bool = False  # its "weights" are a service's name for a model, and never a path
+    takes_domain: bool = False  # its `domain` option chooses among NeuroSIM's shipped weights
     named_after_weights: bool = False  # it stands for many models, as in diffusers:REPO
 
     # How `reproduce` and the tables list it
@@ -57,7 +58,7 @@ def _retriever(name: str, model: str, trainer: str) -> ModelEntry:
 _BUILT_IN = [
     ModelEntry("neurosim", "cimnli.neurosim.model:NeuroSIM", "cimnli.neurosim.training.stages:train",
                listed=True, retrieves=True, in_both_wordings=True, weakly_supervised=True, validates=True,
-               training_minutes=37),
+               takes_domain=True, training_minutes=37),
     ModelEntry("neurosim-e2e", "cimnli.neurosim.model:NeuroSIME2E", "cimnli.neurosim.training.e2e:train",
                listed=True, retrieves=True, starts_from="neurosim", training_minutes=9),
     ModelEntry("neurosim-plus", "cimnli.neurosim.plus.model:NeuroSIMPlus", "cimnli.neurosim.plus.training.stages:train",
@@ -68,7 +69,8 @@ _BUILT_IN = [
     ModelEntry("neurosim-llm", "cimnli.baselines.chat:NeuroSIMLanguageModel"),
     ModelEntry("timgan", "cimnli.baselines.timgan.model:TimGan", "cimnli.baselines.timgan.training:train",
                listed=True, in_both_wordings=True, training_minutes=48),
-    ModelEntry("timgan-ns", "cimnli.baselines.rewriting:timgan_ns", listed=True, rewrites_for="timgan"),
+    ModelEntry("timgan-ns", "cimnli.baselines.rewriting:timgan_ns", listed=True, rewrites_for="timgan",
+               takes_domain=True),
     ModelEntry("geneva", "cimnli.baselines.geneva.model:Geneva", "cimnli.baselines.geneva.training:train",
                listed=True, in_both_wordings=True, training_minutes=50),
     _retriever("tirg", "Tirg", "train_tirg"),
@@ -77,10 +79,11 @@ _BUILT_IN = [
     _retriever("text-only", "TextOnly", "train_text_only"),
     ModelEntry("ip2p", "cimnli.baselines.ip2p.model:InstructPix2Pix", "cimnli.baselines.ip2p.training:train",
                listed=True, in_both_wordings=True, needs_gpu=True),
-    ModelEntry("ip2p-ns", "cimnli.baselines.rewriting:ip2p_ns", listed=True, rewrites_for="ip2p", needs_gpu=True),
+    ModelEntry("ip2p-ns", "cimnli.baselines.rewriting:ip2p_ns", listed=True, rewrites_for="ip2p", needs_gpu=True,
+               takes_domain=True),
     ModelEntry("copy", "cimnli.baselines.trivial:unchanged", listed=True, reference=True),
     ModelEntry("oracle", "cimnli.baselines.trivial:unchanged", listed=True, reference=True, sees_target=True),
-    ModelEntry("rewritten", "cimnli.baselines.rewriting:Rewritten"),
+    ModelEntry("rewritten", "cimnli.baselines.rewriting:Rewritten", takes_domain=True),
     ModelEntry("diffusers", "cimnli.baselines.editors.diffusers_editor:DiffusersEditor", named_after_weights=True),
     ModelEntry("openai", "cimnli.baselines.editors.openai_editor:OpenAIEditor", hosted=True, named_after_weights=True),
     ModelEntry("gemini", "cimnli.baselines.editors.gemini_editor:GeminiEditor", hosted=True, named_after_weights=True),

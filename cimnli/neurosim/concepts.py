@@ -13,6 +13,8 @@ _TEMPERATURE = 0.1  # the paper's t1. Its shift t2 cancels in a softmax, and is 
 
 
 class ConceptNetwork(nn.Module):
+    has: Tensor
+
     def __init__(self, domain: Domain) -> None:
         super().__init__()
         self.domain = domain
@@ -20,6 +22,10 @@ class ConceptNetwork(nn.Module):
         self.relation = nn.Sequential(nn.Linear(OBJECT_DIM, 128), nn.GELU(), nn.Linear(128, CONCEPT_DIM))
         self.concepts = nn.Parameter(torch.randn(len(domain.concepts), CONCEPT_DIM))  # c_s
         self.relations = nn.Parameter(torch.randn(len(domain.relations), CONCEPT_DIM))  # c_r
+        # [nouns, attributes]: whether an object of that kind has the attribute. The domain declares it.
+        nouns = domain.attributes[domain.noun_attribute].values
+        has = [[name in domain.attributes_of(noun) for name in domain.attributes] for noun in nouns]
+        self.register_buffer("has", torch.tensor(has), persistent=False)
 
     def concept_vectors(self) -> Tensor:
         return F.normalize(self.concepts, dim=1)
@@ -28,13 +34,19 @@ class ConceptNetwork(nn.Module):
         return F.normalize(self.relations, dim=1)
 
     def log_probabilities(self, nodes: Tensor) -> Tensor:
-        """[..., 256] to [..., concepts]: log p(a = s | o), normalised within each attribute."""
+        """[..., 256] to [..., concepts]: log p(a = s | o). An attribute's sum to the chance that o has it."""
         vectors = self.concept_vectors()
         cosines = (
             F.normalize(f(nodes), dim=-1) @ vectors[span].T
             for f, span in zip(self.attributes, self.domain.spans.values(), strict=True)
         )
-        return torch.cat([(cosine / _TEMPERATURE).log_softmax(-1) for cosine in cosines], -1)
+        given_it = [(cosine / _TEMPERATURE).log_softmax(-1) for cosine in cosines]
+        nouns = given_it[-1]
+        scores = (
+            score if has.all() else score + nouns[..., has].logsumexp(-1, keepdim=True)
+            for score, has in zip(given_it, self.has.T, strict=True)
+        )
+        return torch.cat(list(scores), -1)
 
     def relation_logits(self, edges: Tensor) -> Tensor:
         """[..., 256] to [..., relations]."""
@@ -44,6 +56,14 @@ class ConceptNetwork(nn.Module):
         """[..., attributes]: the likeliest value of each, as an index into the domain's concepts."""
         scores = self.log_probabilities(nodes)
         return torch.stack([span.start + scores[..., span].argmax(-1) for span in self.domain.spans.values()], -1)
+
+    def had(self, values: Tensor) -> Tensor:
+        """[..., attributes]: which of the values that `quantise` gave belong to an object of its noun."""
+        return self.has[values[..., -1] - self.domain.spans[self.domain.noun_attribute].start]
+
+    def held(self, values: Tensor) -> Tensor:
+        """[..., concepts]: 1 for each of those."""
+        return (F.one_hot(values, len(self.domain.concepts)) * self.had(values)[..., None]).sum(-2).float()
 
     def facts(self, graph: SceneGraph) -> Facts:
         """One graph as the symbolic executor takes it."""
@@ -55,7 +75,7 @@ def facts_of(domain: Domain, values: Tensor, relation_logits: Tensor) -> Facts:
     holds = (relation_logits > 0).permute(2, 0, 1).tolist()
     return Facts(
         [
-            {name: domain.concepts[index] for name, index in zip(domain.attributes, row, strict=True)}
+            domain.proper({name: domain.concepts[index] for name, index in zip(domain.attributes, row, strict=True)})
             for row in values.tolist()
         ],
         {

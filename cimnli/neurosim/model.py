@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
+from cimnli.datasets.domain import CLEVR, load_domain
 from cimnli.datasets.outcome import Outcome
 from cimnli.learning.backbones import to_image, to_tensor
 from cimnli.learning.detector import IMAGE_SIZE
 from cimnli.learning.device import choose_device
 from cimnli.learning.framing import framed_image, unframed_image
-from cimnli.learning.weights import weights_file
+from cimnli.learning.weights import shipped_weights, weights_file
 from cimnli.models import Trace
 from cimnli.neurosim.following import follow, seen_objects, understand
 from cimnli.neurosim.networks import E2E_NAME, NAME, SHIPPED, load_networks
@@ -27,9 +28,11 @@ class NeuroSIM:
 
     name = NAME
 
-    def __init__(self, weights: str | Path | None = None, device: str | None = None) -> None:
+    def __init__(self, weights: str | Path | None = None, device: str | None = None, domain: str = CLEVR) -> None:
+        """`domain` chooses among the shipped weights. The harness gives the dataset's."""
         self.device = choose_device(device)
-        self.networks, self.card = load_networks(weights_file(weights or SHIPPED, self.name), self.name)
+        path = weights_file(weights, self.name) if weights else shipped_weights(SHIPPED, self.name, load_domain(domain))
+        self.networks, self.card = load_networks(path, self.name)
         self.networks.requires_grad_(False).to(self.device)
         self.features = CropFeatures(self.device)
         self._last: tuple[Tensor, tuple[Tensor, SceneGraph]] | None = None

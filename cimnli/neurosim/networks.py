@@ -54,7 +54,9 @@ class Networks(nn.Module):
             graph = self.visual.connect(torch.stack(nodes))
         for placed in outcome.placed:
             relation, anchor, _ = placed.constraints[0]
-            concepts = torch.stack([vectors[value] for value in placed.attributes.values()])
+            lacking = torch.zeros_like(relations[relation])
+            stated = (vectors.get(placed.attributes.get(name, ""), lacking) for name in self.domain.attributes)
+            concepts = torch.stack(list(stated))
             graph = self.add(graph, concepts, anchor, relations[relation])
         return remove(graph, outcome.vacated) if outcome.vacated else graph
 

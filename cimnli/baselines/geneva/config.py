@@ -43,7 +43,7 @@ class Config(Table):
     penalty_share: Rate
     momenta: tuple[Annotated[float, Field(ge=0, lt=1)], Annotated[float, Field(ge=0, lt=1)]]
     decay: StrictBool
-    classes: Annotated[tuple[str, ...], Field(min_length=1)]  # the attributes whose values make up a class
+    classes: tuple[str, ...]  # the attributes whose values make up a class
     bert: BertConfig
     widths: Widths
     rates: Rates

@@ -15,6 +15,7 @@ from cimnli.baselines.geneva.discriminator import Discriminator
 from cimnli.baselines.geneva.networks import Networks
 from cimnli.baselines.training_run import begin
 from cimnli.baselines.triplets import both_images
+from cimnli.datasets.domain import Domain
 from cimnli.datasets.scenes import Scene
 from cimnli.datasets.storage.split import Split
 from cimnli.errors import chosen_names
@@ -27,14 +28,14 @@ _MAX_NORM = 50
 
 def train(request: TrainingRequest) -> Path:
     config = request.configured(Config, CONFIGS)
-    chosen_names("attribute", config.classes, list(Split(request.data, "train").domain.attributes))
+    attributes = _class_attributes(config, Split(request.data, "train").domain)
     bert = Bert(config.bert)
     with begin(NAME, request, config, CONFIGS) as run:
         triplets = run.triplets
         device = run.device
         bert = bert.to(run.device)
         read = bert.cached(triplets.scratch)
-        classes = classes_present(triplets.split, config.classes)
+        classes = classes_present(triplets.split, attributes)
         networks = Networks(config, bert.width).to(device)
         discriminator = Discriminator(config.widths, len(next(iter(classes.values())))).to(device)
         of_generator, of_discriminator = _optimizers(config, networks, discriminator)
@@ -67,12 +68,21 @@ def train(request: TrainingRequest) -> Path:
         return run.finish(networks)
 
 
+def _class_attributes(config: Config, domain: Domain) -> list[str]:
+    if config.classes:
+        return chosen_names("attribute", config.classes, list(domain.attributes))
+    *others, noun = domain.attributes
+    return [noun, *sorted(others, key=lambda name: -len(domain.attributes[name].values))[:1]]
+
+
 def classes_present(split: Split, attributes: Sequence[str]) -> Mapping[str, Tensor]:
     """For each scene [classes]: whether it has an object with that combination of values."""
-    classes = list(product(*(split.domain.attributes[name].values for name in attributes)))
+    combinations = product(*(split.domain.attributes[name].values for name in attributes))
+    kinds = (split.domain.proper(dict(zip(attributes, values, strict=True))) for values in combinations)
+    classes = list(dict.fromkeys(tuple(map(kind.get, attributes)) for kind in kinds))
 
     def present(scene: Scene) -> Tensor:
-        held = {tuple(thing.attributes[name] for name in attributes) for thing in scene.objects}
+        held = {tuple(map(thing.attributes.get, attributes)) for thing in scene.objects}
         return torch.tensor([values in held for values in classes])
 
     return {scene.id: present(scene) for scene in split.read("scenes.jsonl", Scene)}

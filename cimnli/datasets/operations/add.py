@@ -31,7 +31,10 @@ class Add(Edit):
     @classmethod
     def from_node(cls, chain: Chain, node: Node, domain: Domain) -> Self:
         relation, *values = node.value_inputs
-        return cls(chain, dict(zip(domain.attributes, values, strict=True)), relation)
+        attributes = {domain.attribute_of[value]: value for value in values}
+        if len(attributes) < len(values) or not domain.is_complete(attributes):
+            raise ValueError("a new object needs one value of each of its attributes")
+        return cls(chain, domain.proper(attributes), relation)
 
     def outcome(self, selected: int, facts: Facts) -> Outcome:
         return Outcome(placed=(Placed(self.attributes, (Constraint(self.relation, selected),)),))

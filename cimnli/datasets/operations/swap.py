@@ -15,4 +15,4 @@ def swapped(pair: Sequence[int], what: str, facts: Facts) -> Outcome:
     if what == PLACES:
         placed = (Placed(facts.attributes[index], (Constraint(AT, other),), index) for index, other in partners.items())
         return Outcome(placed=tuple(placed))
-    return Outcome(changed={index: {what: facts.attributes[other][what]} for index, other in partners.items()})
+    return Outcome(changed={index: {what: facts.value(other, what)} for index, other in partners.items()})

@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from cimnli.datasets.storage.manifest import TARGETS_PER_SCENE
 from cimnli.datasets.storage.split import Split
 from cimnli.generation.audit.solvers import LIMIT
+from cimnli.generation.studios import STUDIOS
 from cimnli.jobs.markdown import markdown_grid
 
 _CELL = (240, 180)
@@ -41,14 +42,14 @@ def contact_sheet(splits: Sequence[Split]) -> Image.Image | None:
 def dataset_card(splits: Sequence[Split], tables: Mapping[str, pd.DataFrame], sheet: str | None) -> str:
     manifest = splits[0].manifest
     settings = manifest.settings
-    origin = "Its source scenes are CLEVR's" if settings.clevr_scenes else "Its studio follows CLEVR"
+    origin = STUDIOS[splits[0].domain.studio].credit + " Its source scenes are CLEVR's." * bool(settings.clevr_scenes)
     contents = pd.DataFrame({"split": s.name, **dict(s.counts), "fingerprint": s.fingerprint[:16]} for s in splits)
     worst = tables["balance"].assign(points=tables["balance"]["points_from_even"].abs())
     worst = worst.pivot_table("points", "factor", "split", "max", sort=False).reset_index()
     return f"""# CIM-NLI
 
 Images with multi-hop editing instructions, after Singh et al. (arXiv 2305.14410). cimnli generated this
-dataset anew: these are not the authors' files. {origin} (Johnson et al., CVPR 2017, CC BY 4.0).
+dataset anew: these are not the authors' files. {origin}
 
 Seed {manifest.seed}, {settings.size[0]}x{settings.size[1]}, quality `{settings.quality}`, renderer \
 `{settings.renderer}`. Every record passed `cimnli check`.

@@ -184,6 +184,8 @@ def _instruction_faults(
 
 def _question_faults(split: Split, question: Question, sources: dict[str, Facts]) -> list[str]:
     facts = sources.get(question.scene)
-    faults = rules.question_faults(question, facts) if facts else [f"its scene {question.scene} is missing"]
+    faults = (
+        rules.question_faults(split.domain, question, facts) if facts else [f"its scene {question.scene} is missing"]
+    )
     unchosen = rules.relation_faults(split.domain, split.entry.choices, question.program)
     return [f"question {question.id}: {fault}" for fault in (*faults, *unchosen)]

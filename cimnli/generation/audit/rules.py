@@ -20,7 +20,7 @@ from cimnli.datasets.scenes import (
 )
 from cimnli.generation import rig
 from cimnli.generation.hard.chains import HardChainFinder
-from cimnli.generation.layout import MIN_VISIBLE_PIXELS
+from cimnli.generation.layout import MIN_VISIBLE_PIXELS, posed, too_hidden
 
 
 def scene_faults(domain: Domain, scene: Scene, *, imported: bool) -> Iterator[str]:
@@ -29,11 +29,14 @@ def scene_faults(domain: Domain, scene: Scene, *, imported: bool) -> Iterator[st
         yield "its directions are not the camera's"
     if scene.relationships != relationships_of(scene.objects, rig.directions_of(scene, domain.relations)):
         yield "its relationships don't follow from its positions"
+    yield from (f"object {thing.id} is hidden too far" for thing in too_hidden(domain, scene.objects, scene.camera))
     for index, thing in enumerate(() if imported else scene.objects):
         if thing.visible_pixels < MIN_VISIBLE_PIXELS:
             yield f"object {thing.id} shows only {thing.visible_pixels} pixels"
-        if thing.position[2] != thing.look.scale:
+        if thing.position[2] != thing.look.lift:
             yield f"object {thing.id} is not on the ground"
+        if not _same_angle(thing.rotation, posed(thing.look, thing.rotation)):
+            yield f"object {thing.id} is not turned the way that it is said to face"
         if _intersects(thing, scene.objects[:index]):
             yield f"object {thing.id} intersects another"
 
@@ -85,9 +88,9 @@ def ends_from_any_start(chain: Chain, facts: Facts) -> list[int]:
     return [end for end in ends if end is not None]
 
 
-def question_faults(question: Question, facts: Facts) -> Iterator[str]:
+def question_faults(domain: Domain, question: Question, facts: Facts) -> Iterator[str]:
     try:
-        if (truth := answer(question.program, facts)) != question.answer:
+        if (truth := answer(question.program, facts, domain)) != question.answer:
             yield f"its answer is {question.answer!r}, but its program gives {truth!r}"
     except (ValueError, LookupError) as error:
         yield f"its program fails: {error}"
@@ -95,7 +98,7 @@ def question_faults(question: Question, facts: Facts) -> Iterator[str]:
 
 def arrangement(scene: Scene) -> int:
     """Equal for two scenes with the same objects in the same places."""
-    return hash(frozenset(map(_state, scene.objects)))
+    return hash(frozenset((*_state(thing), thing.rotation) for thing in scene.objects))
 
 
 def _followed(domain: Domain, instruction: Instruction | InstructionText, source: Scene) -> tuple[Edit, list[int]]:
@@ -157,7 +160,9 @@ def outcome_faults(outcome: Outcome, source: Scene, target: Scene) -> Iterator[s
             if constraint.slack(thing.position, places, source.directions) <= RELATION_THRESHOLD:
                 yield f"the placed object is not {constraint.relation} of its reference"
     found = {thing.id: _state(thing) for thing in target.objects}
-    if expected != found or len(found) != len(target.objects):
+    rotations = {thing.id: thing.rotation for thing in staying.values()}
+    turned = (not _same_angle(t.rotation, posed(t.look, rotations.get(t.id, t.rotation))) for t in target.objects)
+    if expected != found or len(found) != len(target.objects) or any(turned):
         yield "its target does not differ from its source by exactly the edit"
 
     changed_ids = {source.objects[index].id for index in outcome.changed}
@@ -167,8 +172,12 @@ def outcome_faults(outcome: Outcome, source: Scene, target: Scene) -> Iterator[s
 
 
 def _state(thing: SceneObject, new_values: Mapping[str, str] | None = None) -> tuple[object, ...]:
-    """Its attributes, its place on the ground and its rotation."""
-    return *{**thing.attributes, **(new_values or {})}.values(), *thing.position[:2], thing.rotation
+    """Its attributes, and its place on the ground."""
+    return *{**thing.attributes, **(new_values or {})}.values(), *thing.position[:2]
+
+
+def _same_angle(first: float, second: float) -> bool:
+    return abs(first - second) < 1e-3  # records round them
 
 
 def _intersects(thing: SceneObject, others: Sequence[SceneObject]) -> bool:

@@ -4,23 +4,12 @@ from typing import Any
 
 import bpy
 
+from cimnli.generation.blender.nodes import Nodes
+
 
 def surface(reflective: bool) -> bpy.types.Material:
     material = bpy.data.materials.new("surface")
-    material.use_nodes = True
-    tree = material.node_tree
-    tree.nodes.clear()
-
-    def node(kind: str, inputs: dict[str | int, Any], **properties: str) -> Any:
-        made = tree.nodes.new(f"ShaderNode{kind}")
-        for name, setting in properties.items():
-            setattr(made, name, setting)
-        for key, value in inputs.items():
-            if isinstance(value, bpy.types.NodeSocket):
-                tree.links.new(value, made.inputs[key])
-            else:
-                made.inputs[key].default_value = value
-        return made.outputs[0] if made.outputs else None
+    node = Nodes(material)
 
     def mix(share: Any, base: Any, other: Any) -> Any:
         return node("MixShader", {0: share, 1: base, 2: other})
@@ -29,7 +18,7 @@ def surface(reflective: bool) -> bpy.types.Material:
         inputs: dict[str | int, Any] = {"Color": tint, "Roughness": roughness, "Anisotropy": anisotropy}
         return node("BsdfAnisotropic", inputs, distribution=distribution)
 
-    color = tree.nodes.new("ShaderNodeObjectInfo").outputs["Color"]
+    color = node("ObjectInfo", {}, "Color")
     if reflective:
         shader = mix(0.6, gloss(color, 0.447, 0.25, "GGX"), gloss(color, 0.1, 0.25, "GGX"))
     else:

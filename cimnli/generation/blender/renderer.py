@@ -42,14 +42,18 @@ class _Layers:
 class Renderer:
     """It keeps the last source's layers, since a source's targets follow it."""
 
-    def __init__(self, quality: Quality, threads: int, gpu: int | None = None) -> None:
-        self.studio = Studio()
+    def __init__(self, studio: Studio, quality: Quality, threads: int, gpu: int | None = None) -> None:
+        self.studio = studio
         self._quality = quality
-        self._cycles = Cycles(self.studio, max(each.samples for each in quality if each), threads, gpu)
+        most_samples = max(each.samples for each in (quality.objects, quality.ground) if each)
+        self._cycles = Cycles(self.studio, most_samples, threads, gpu)
         self._last: tuple[object, _Layers] | None = None
+        self._whole: tuple[object, Image.Image] | None = None  # in place of layers, where targets are patched
 
     def render(self, scene: Scene) -> Image.Image:
         solids = [thing.solid for thing in scene.objects]
+        if self._quality.patched_targets:
+            return self._patched(scene, solids)
         if (ground := self._quality.ground) is None:
             self.studio.arrange(scene, solids)
             return self._cycles.expose(self._quality.objects, scene.image_size)
@@ -57,6 +61,24 @@ class Renderer:
             return self._source(ground, scene.setup, solids, scene.image_size).image
         source = self._source(ground, scene.setup, scene.difference.undone(solids), scene.image_size)
         return self._target(ground, scene.setup, solids, scene.difference, source).image
+
+    def _patched(self, scene: Scene, solids: list[Solid]) -> Image.Image:
+        setup, size, difference = scene.setup, scene.image_size, scene.difference
+        unedited = difference.undone(solids) if difference else solids
+        if not (self._whole and self._whole[0] == (setup, unedited, size)):
+            self.studio.arrange(setup, unedited)
+            self._whole = (setup, unedited, size), self._cycles.expose(self._quality.objects, size)
+        source = self._whole[1]
+        if difference is None:
+            return source
+        new = [solid for solid in solids if solid.id in difference.new]
+        region = influence(setup, self.studio.shadow_casters(setup), solids, difference.old, new, size)
+        distance = _distance(region)
+        if not region.any():
+            return source
+        self.studio.arrange(setup, solids)
+        fresh = self._cycles.expose(self._quality.objects, size, opening=distance <= _RING + _MARGIN)
+        return _faded_in(fresh, source, distance, _RING)
 
     def _source(self, exposure: Exposure, setup: Setup, solids: list[Solid], size: Size) -> _Layers:
         if self._last and self._last[0] == (setup, solids, size):
@@ -80,7 +102,8 @@ class Renderer:
         # Shadows and reflections: at half the resolution, wherever the edit can show.
         half = source.half
         inner = half.width - 2 * _OVERSCAN, half.height - 2 * _OVERSCAN
-        from_influence = _distance(np.pad(influence(setup, solids, difference.old, new, inner), _OVERSCAN, "edge"))
+        region = influence(setup, self.studio.shadow_casters(setup), solids, difference.old, new, inner)
+        from_influence = _distance(np.pad(region, _OVERSCAN, "edge"))
         if (opening := from_influence <= _INFLUENCE_RING + _INFLUENCE_MARGIN).any():
             fresh = _faded_in(self._half(exposure, size, opening), half, from_influence, _INFLUENCE_RING)
             half = _where_it_differs(fresh, half)

@@ -84,7 +84,7 @@ class HardChainFinder:
 
         def distances(thing: int) -> tuple[float, float, float]:
             ground = math.dist(self.facts.places[anchor], self.facts.places[thing])
-            gap = ground - self.solids[thing].look.scale
+            gap = ground - self.solids[thing].look.girth
             return ground, gap, math.dist(self._in_image[anchor], self._in_image[thing])
 
         rivals = [distances(thing) for thing in candidates if thing not in (anchor, found)]

@@ -37,7 +37,7 @@ def hard_training_texts(
     if counted in allowed:
         kinds.append(_sets(finder, counted, "count", rng))
     if sought in allowed:
-        kinds.append(p for p in _sets(finder, sought, "exist", rng) if answer(p, finder.facts) == wanted)
+        kinds.append(p for p in _sets(finder, sought, "exist", rng) if answer(p, finder.facts, domain) == wanted)
     programs: list[Program] = []
     for candidates in kinds:
         programs += islice((program for program in candidates if program not in programs), 1)
@@ -55,14 +55,16 @@ def _queries(finder: HardChainFinder, hops: int, relation: str, rng: Random) -> 
     for tail in islice(finder.tails(hops, relation, rng, fewest_ends=1), _TRIES):
         told = {shared_attribute(relation), *(domain.attribute_of[value] for value in tail.chain.descriptions[-1])}
         if untold := [name for name in domain.attributes if name not in told]:
-            chain = finder.complete(tail, rng.choice(tail.ends), rng)
-            yield chain.program(domain, f"query_{rng.choice(untold)}")
+            chain = finder.complete(tail, end := rng.choice(tail.ends), rng)
+            if (asked := rng.choice(untold)) in finder.facts.attributes[end]:
+                yield chain.program(domain, f"query_{asked}")
 
 
 def _sets(finder: HardChainFinder, relation: str, function: str, rng: Random) -> Iterator[Program]:
     things = finder.facts.attributes
     for _ in range(_TRIES):
-        names = finder.names(rng.randrange(len(things)), relation)
+        anchor = rng.randrange(len(things))
+        names = finder.names(anchor, relation) if shared_attribute(relation) in things[anchor] else []
         description = part_of(list(rng.choice(things).values()), rng.randint(0, 1), rng)
         if names and not finder.gives_away(description, relation):
             yield Chain((rng.choice(names), description), (relation,)).program(finder.domain, function, unique=False)

@@ -31,6 +31,7 @@ from cimnli.generation.reasoning.rank import write_rank
 from cimnli.generation.reasoning.sequence import write_sequence
 from cimnli.generation.reasoning.sets import write_set
 from cimnli.generation.streams import Streams, shuffled
+from cimnli.generation.studios import STUDIOS
 from cimnli.generation.targets import TargetBuilder
 
 # Each with its draws on one layout. Those that fail most often come first.
@@ -75,7 +76,9 @@ def sample_reasoning_family(
     for attempt in range(1, layouts + 1):
         if attempt % _LAYOUTS_PER_COUNT == 0:
             count = min(count + 1, objects[1])
-        floor = view.CloseFloor(domain, rig.sample_setup(rng, view.CAMERA), size, choices)
+        floor = view.CloseFloor(
+            domain, rig.sample_setup(STUDIOS[domain.studio].lights, rng, view.CAMERA), size, choices
+        )
         facts = ClearFacts.on(floor, floor.sample_layout(count, rng))
         if written := _write_all(facts, streams):
             return _family(facts, written, streams, size, questions)

@@ -20,13 +20,13 @@ from cimnli.judge.training.damage import damaged
 from cimnli.judge.training.harmless import degraded, restyled
 from cimnli.judge.training.pictures import Family, gather_families
 from cimnli.judge.training.windows import Array, Mask, Picture, Rng, Window, cut_window, occluded
-from cimnli.judge.views import CLEVR_VIEW, CLOSE_VIEW, view_of
+from cimnli.judge.views import CLEVR_VIEW, CLOSE_VIEW, first_weights, view_of
 from cimnli.learning.detector import STRIDE
 from cimnli.learning.device import choose_device, mixed_precision
 from cimnli.learning.loop import descend, fit
 from cimnli.learning.prefetching import batches
 from cimnli.learning.request import TrainingRequest
-from cimnli.learning.weights import load_tensors, load_weights, save_weights
+from cimnli.learning.weights import borrow_weights, load_tensors, save_weights
 from cimnli.learning.workspace import plan_stages, workspace
 
 T = TypeVar("T")
@@ -39,6 +39,7 @@ _AUTOENCODED_SHARE, _RELIT_SHARE = 0.06, 0.2
 SOUND, DAMAGED, UNSURE = 0, 1, -1  # a cell's label
 # A cell's mean difference, in levels of 255, from which damage can be seen. The floor is smooth, and hides less.
 _VISIBLE_ON_FLOOR, _VISIBLE_ON_OBJECTS = 3.5, 6
+_DEEPEST_TEXTURE = 4  # by which grass hides more
 _FEWEST_CELLS = 4
 
 
@@ -48,16 +49,17 @@ def train(request: TrainingRequest) -> Path:
         raise CimnliError("The artifact detector has one recipe. Drop --train-size, --weights, --config and --option.")
     view = view_of(Split(request.data, "train"))
     splits = [Split(request.data, name) for name in view.training_splits]
+    domain = splits[0].domain
     device = choose_device(request.device)
     stage = plan_stages(request.out, {NAME: (STEPS[view], 1.0)}, request.minutes, request.seed)[NAME]
     origin = {"seed": splits[0].manifest.seed, **{split.name: split.fingerprint for split in splits}}
-    card: dict[str, Any] = {"model": NAME + view.suffix, "domain": splits[0].domain.name, "data": origin}
+    card: dict[str, Any] = {"model": NAME + view.suffix, "domain": domain.name, "data": origin}
     card |= {"seed": request.seed, "minutes": request.minutes, "steps": stage.steps}
 
     stage.reseed("weights")
     network = _from_inspector()
-    if view != CLEVR_VIEW:
-        card["started_from"] = load_weights(CLEVR_VIEW.weights(NAME), network, NAME)
+    if view.weights(NAME, domain) != first_weights(NAME):
+        card["started_from"] = borrow_weights(first_weights(NAME), network)
 
     with workspace(request.out, card):
         families = gather_families(splits, request.out / "redrawn", device)
@@ -74,7 +76,7 @@ def train(request: TrainingRequest) -> Path:
             return losses
 
         spent = fit(stage, network, [optimizer], step)
-        save_weights(path := view.weights(NAME, request.out), network, card | spent | {"device": device.type})
+        save_weights(path := view.weights(NAME, domain, request.out), network, card | spent | {"device": device.type})
     return path
 
 
@@ -125,7 +127,8 @@ def _labels(sound: Window, window: Window, shown: Mask) -> NDArray[np.int8]:
 
     difference = by_cell(distance(window.after, sound.after))
     judged = by_cell(shown) == 1
-    visible = judged & (difference > np.where(by_cell(sound.labels > 0) > 0, _VISIBLE_ON_OBJECTS, _VISIBLE_ON_FLOOR))
+    on_floor = _VISIBLE_ON_FLOOR + by_cell(distance(sound.after, sound.bare_floor)).clip(max=_DEEPEST_TEXTURE)
+    visible = judged & (difference > np.where(by_cell(sound.labels > 0) > 0, _VISIBLE_ON_OBJECTS, on_floor))
     if sound.added.any():  # where the source merely shows through, an added object only lacks its shadow
         visible &= by_cell(sound.added | (distance(window.after, sound.before) > _VISIBLE_ON_OBJECTS)) > 0
     labels = np.where(ndimage.maximum_filter(difference > 1, 5) | ~judged, UNSURE, SOUND).astype(np.int8)
@@ -149,9 +152,7 @@ def _losses(logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
 def _from_inspector() -> ArtifactNetwork:
     """It starts from the inspector's layers, which already know what objects look like."""
     network = ArtifactNetwork()
-    known, _ = load_tensors(CLEVR_VIEW.weights(inspector.NAME))
-    state = network.state_dict()
+    borrow_weights(path := first_weights(inspector.NAME), network)
     first = "fine.0.0.weight"  # [24, 16, 3, 3] here; the inspector's first three inputs are the output's colours too
-    state[first][:, :3] = known[first][:, :3]
-    network.load_state_dict(state | {name: known[name] for name in state if known[name].shape == state[name].shape})
+    network.state_dict()[first][:, :3] = load_tensors(path)[0][first][:, :3]
     return network

@@ -11,6 +11,7 @@ from cimnli.judge.training.windows import (
     HEIGHT,
     ROWS,
     WIDTH,
+    Array,
     Mask,
     Rng,
     Subject,
@@ -25,6 +26,7 @@ from cimnli.judge.training.windows import (
 )
 
 _BICUBIC = Image.Resampling.BICUBIC
+_TEXTURE = 10  # levels of 255: a deeper pattern on the floor is an edge, which must stay
 
 
 def restyled(window: Window, rng: Rng) -> Window:
@@ -36,6 +38,8 @@ def restyled(window: Window, rng: Rng) -> Window:
         outline = grown(window.added | window.removed, 0 if window.added.any() else 3)
         light = blurred(pixels - window.before, rng.uniform(0, 4)) if window.added.any() else pixels - window.before
         pixels = blend(window.before + max(0, strength) * light, pixels, blurred(outline, rng.uniform(0, 0.6)))
+    if window.subject in (Subject.GONE, Subject.DRAWN) and rng.random() < 0.4:
+        pixels = pixels + _other_texture(window, rng)
     if window.subject is Subject.DRAWN and rng.random() < 0.3:
         mean = pixels[window.focus].mean(0)
         other = (mean + (pixels - mean) * rng.uniform(0.85, 1.3)) * rng.uniform(0.8, 1.3)
@@ -45,6 +49,15 @@ def restyled(window: Window, rng: Rng) -> Window:
         wobble = noise(rng, 14, 2) * rng.uniform(0.2, 0.6)
         pixels = resampled(pixels, COLUMNS + wobble[..., 0], ROWS + wobble[..., 1])
     return window.showing(pixels)
+
+
+def _other_texture(window: Window, rng: Rng) -> Array:
+    """What to add for other grass around the edit: nobody can know the pattern that an object was hiding."""
+    detail = window.after - window.bare_floor
+    plain = (np.abs(detail).sum(2) < 3 * _TEXTURE) & (window.labels == 0)
+    detail = detail * plain[..., None]
+    other = np.roll(detail, rng.integers(8, 40, 2), (0, 1)) * rng.uniform(0.3, 1.1)
+    return (other - detail) * blurred(grown(window.focus, rng.uniform(2, 16)), 1.5)[..., None] * plain[..., None]
 
 
 def degraded(window: Window, rng: Rng) -> tuple[Window, Mask]:

@@ -1,4 +1,4 @@
-"""`cimnli train inspector`: full supervision. For the close view, it starts from the shipped inspector."""
+"""`cimnli train inspector`: full supervision. In another view or domain, it starts from CLEVR's inspector."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from cimnli.datasets.storage.split import Split
 from cimnli.datasets.weak import WeakExample
 from cimnli.errors import CimnliError
 from cimnli.judge.inspector import FOOT_UNIT, NAME, inspector_network
-from cimnli.judge.views import CLEVR_VIEW, CLOSE_VIEW, view_of
+from cimnli.judge.views import CLEVR_VIEW, CLOSE_VIEW, first_weights, view_of
 from cimnli.learning.augmentation import LABELS, PASTED, training_window
 from cimnli.learning.backbones import to_image
 from cimnli.learning.detector import STRIDE
@@ -28,7 +28,7 @@ from cimnli.learning.framing import framed_example
 from cimnli.learning.loop import descend, fit
 from cimnli.learning.prefetching import batches
 from cimnli.learning.request import TrainingRequest
-from cimnli.learning.weights import load_weights, save_weights
+from cimnli.learning.weights import borrow_weights, save_weights
 from cimnli.learning.workspace import plan_stages, workspace
 
 STEPS = {CLEVR_VIEW: 6000, CLOSE_VIEW: 16000}
@@ -38,7 +38,8 @@ _BATCH = 16
 @dataclass(frozen=True)
 class _Labelled:
     picture: WeakExample
-    values: Tensor  # [N, attributes], indices into the domain's concepts
+    values: Tensor  # [N, concepts]: 1 for each that it has
+    mirrored: Tensor  # the same, in a mirror
     feet: Tensor  # [N, 2]: the point beneath each object, from -1 to 1 in the frame
 
 
@@ -59,8 +60,8 @@ def train(request: TrainingRequest) -> Path:
 
     stage.reseed("weights")
     network = inspector_network(domain)
-    if view != CLEVR_VIEW:
-        card["started_from"] = load_weights(CLEVR_VIEW.weights(NAME), network, NAME)
+    if view.weights(NAME, domain) != first_weights(NAME):
+        card["started_from"] = borrow_weights(first_weights(NAME), network)
 
     def batch() -> list[Tensor]:
         return [torch.stack(part) for part in zip(*(_window(scenes) for _ in range(_BATCH)), strict=True)]
@@ -80,40 +81,43 @@ def train(request: TrainingRequest) -> Path:
             extras = extras[window, cell]
             boxes = boxes[window, cell].detach()
             beliefs = torch.cat([extras[:, span].log_softmax(1) for span in domain.spans.values()], 1)
-            losses["attributes"] = -weight @ beliefs.gather(1, values[window, owner]).sum(1)
+            losses["attributes"] = -weight @ (beliefs * values[window, owner]).sum(1)
             found = (boxes[:, :2] + boxes[:, 2:]) / 2 + FOOT_UNIT * extras[:, -2:]
             losses["foot"] = weight @ F.smooth_l1_loss(found, feet[window, owner], reduction="none").mean(1)
             descend(optimizer, losses["vote"] + losses["box"] + losses["attributes"] + losses["foot"] / STRIDE)
             return losses
 
         spent = fit(stage, network, [optimizer], step)
-        save_weights(path := view.weights(NAME, out), network, card | spent | {"device": where.type})
+        save_weights(path := view.weights(NAME, domain, out), network, card | spent | {"device": where.type})
     return path
 
 
 def _labelled(split: Split, frame: Size) -> Iterator[_Labelled]:
     split.require_images(targets=False)
+    domain = split.domain
+    in_a_mirror = [domain.concepts.index(domain.mirror_images.get(concept, concept)) for concept in domain.concepts]
     rendered = {instruction.target for instruction in split.instructions[: split.counts.rendered_targets]}
     for scene in split.read("scenes.jsonl", Scene):
         if scene.source is None or scene.id in rendered:
             boxes = np.array([thing.box for thing in scene.objects], np.float32)
             picture = WeakExample(np.array(split.image(scene.id)), np.array(split.mask(scene.id)), boxes, [], [])
-            values = [
-                [split.domain.concepts.index(value) for value in thing.attributes.values()] for thing in scene.objects
-            ]
+            held = [[c in thing.attributes.values() for c in domain.concepts] for thing in scene.objects]
+            values = torch.tensor(held, dtype=torch.float)
             camera = Camera(scene.camera, frame)
             feet = torch.tensor([camera.project((*thing.position[:2], 0))[:2] for thing in scene.objects])
-            yield _Labelled(framed_example(picture, frame), torch.tensor(values), feet / torch.tensor(frame) * 2 - 1)
+            yield _Labelled(
+                framed_example(picture, frame), values, values[:, in_a_mirror], feet / torch.tensor(frame) * 2 - 1
+            )
 
 
 def _window(scenes: Sequence[_Labelled]) -> tuple[Tensor, ...]:
-    """Pixels, places and mask, then each label's values [LABELS, attributes] and foot in the window [LABELS, 2]."""
+    """Pixels, places and mask, then each label's values [LABELS, concepts] and foot in the window [LABELS, 2]."""
     first, second = (scenes[index] for index in torch.randint(len(scenes), (2,)).tolist())
     zoom, mirror = torch.rand(2).tolist()
     pixels, places, mask = training_window(first.picture, second.picture, 0.92 + 0.18 * zoom, mirror < 0.5)
-    values, feet = torch.zeros(LABELS, first.values.shape[1], dtype=torch.long), torch.zeros(LABELS, 2)
+    values, feet = torch.zeros(LABELS, first.values.shape[1]), torch.zeros(LABELS, 2)
     for start, scene in ((1, first), (PASTED, second)):
-        values[start : start + len(scene.values)] = scene.values
+        values[start : start + len(scene.values)] = scene.mirrored if mirror < 0.5 else scene.values
         feet[start : start + len(scene.feet)] = scene.feet
     feet[:, 0] *= -1 if mirror < 0.5 else 1
     # Places are linear in the window's pixels, so two of them fix where a foot lies.

@@ -53,7 +53,7 @@ def gather_families(splits: Sequence[Split], folder: Path, device: torch.device)
         view = view_of(split)
         first = split.instructions[: math.ceil(_REDRAWN_SHARE[view] * len(split.instructions))]
         redrawn = {i.target: relit(split.domain, split.scenes[i.source], split.scenes[i.target]) for i in first}
-        render_missing(list(redrawn.values()), split.manifest.settings.quality, folder)
+        render_missing(split.domain, list(redrawn.values()), split.manifest.settings.quality, folder)
         numbered = enumerate(tqdm(split.instructions, f"reading {split.name}", unit="target", delay=1))
         for source_id, siblings in groupby(numbered, lambda pair: pair[1].source):
             family = Family(view.frame)

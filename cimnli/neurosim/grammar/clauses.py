@@ -24,7 +24,7 @@ Values = dict[str, str | Call]  # by attribute: a stated value, or a query for o
 _HEADINGS = {"left": "left", "right": "right", "forward": "front", "down": "front", "near": "front"}
 _GROWING = ("larger", "enlarge", "increase", "up")
 _COMPARISONS = {"more": "greater_than", "outnumber": "greater_than", "fewer": "less_than", "many": "equal_integer"}
-_ARTICLES = ("a", "another", "one", *"2345678")
+_ARTICLES = ("a", "another", "one", "new", *"2345678")
 _MOST_NEW = 8
 
 
@@ -59,7 +59,8 @@ class Clauses:
             case "choice":
                 self._phrases.topic = self._phrases.choice = self._phrases.group(subtrees(tree)[0])
             case "bare_addition":  # "a red ball, please". After another edit it is rather a part of that.
-                if self._edit or not all(words(each)[0] in _ARTICLES for each in tree.find_data("novelty")):
+                novelties = list(tree.find_data("novelty"))
+                if self._edit or not all(words(each)[0] in _ARTICLES and values_in(each) for each in novelties):
                     raise Senseless
                 self._addition(tree)
             case "keep_clause" if subtrees(tree, "np") and not self._phrases.topic:
@@ -170,6 +171,8 @@ class Clauses:
         scales = {
             value: scale for value in self.domain.concepts if (scale := self.domain.value(value).look.get("scale"))
         }
+        if not scales:
+            raise Senseless("These objects have no size that could change.", True)
         value = (max if set(_GROWING) & {*words(tree)} else min)(scales, key=scales.__getitem__)
         if set(_aspect(tree)) - {self.domain.attribute_of[value]} or set(words(tree, "ADJECTIVE")) - {value}:
             raise Senseless
@@ -184,7 +187,7 @@ class Clauses:
                 values = self._look(borrowed, []) | values
                 self._phrases.topic = self._phrases.owner(borrowed)
             count = int(next(iter(words(novelty, "NUMBER")), 1))
-            if (count > 1) != bool(words(novelty, "NOUNS") or words(novelty, "THINGS")) or count > _MOST_NEW:
+            if (count == 1 and (words(novelty, "NOUNS") or words(novelty, "THINGS"))) or count > _MOST_NEW:
                 raise Senseless(f'Say how many to add, from one to {_MOST_NEW}, as in "add two cubes".')
             self._phrases.last = Objects(SCENE, nouns=(*words(novelty, "NOUN"), *words(novelty, "NOUNS")))
             self._add(values, each, count)
@@ -193,7 +196,7 @@ class Clauses:
         before = self._edit.into("after") if self._edit else SCENE
         relation, anchors = self._destination(tree)
         ordered = [values[name] for name in self.domain.attributes if name in values]
-        stated = sum(isinstance(value, str) for value in ordered) == len(self.domain.attributes)
+        stated = self.domain.is_complete(values) and all(isinstance(value, str) for value in ordered)
         # The paper's `add` needs every attribute, one anchor and a direction. `put` may leave any of them open.
         function = "add" if stated and anchors and not anchors.plural and relation in self.domain.relations else "put"
         for _ in range(count):

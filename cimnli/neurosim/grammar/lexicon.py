@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Collection, Iterator
-from itertools import product
+from itertools import dropwhile, product
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
@@ -104,16 +104,18 @@ class Lexicon:
 
 def _domain_entries(domain: Domain) -> Iterator[tuple[str, Word]]:
     for word in domain.nouns + domain.loose_nouns:
-        yield from ((word, Word("THING", "")), (_plural(word), Word("THINGS", "")))
+        yield from ((word, Word("THING", "")), (domain.plural(word), Word("THINGS", "")))
     for name, attribute in domain.attributes.items():
         for word in (*attribute.words, *attribute.heard, *attribute.loose):
-            yield from ((word, Word("ATTRIBUTE", name)), (_plural(word), Word("ATTRIBUTES", name)))
+            yield from ((word, Word("ATTRIBUTE", name)), (domain.plural(word), Word("ATTRIBUTES", name)))
             stem = f"re{word}".removesuffix("e")  # as a verb: "recolor", "resized"
             yield from ((verb, Word("ATTRIBUTE", name)) for verb in (f"re{word}", f"{stem}ed", f"{stem}ing"))
         for value, entry in attribute.values.items():
-            for word in (*entry.words, *entry.heard, *entry.loose):
+            yield from ((phrase, Word("POSTURE", value)) for phrase in entry.after_noun)
+            for word in (*entry.spellings, *entry.loose):
                 if name == domain.noun_attribute:
-                    yield from ((word, Word("NOUN", value)), (_plural(word), Word("NOUNS", value)))
+                    yield domain.plural(word), Word("NOUNS", value)
+                    yield word, Word("NOUN", value)  # which is what "sheep" counts as
                     yield f"{word} shaped", Word("ADJECTIVE", value)
                 else:
                     yield word, Word("ADJECTIVE", value)
@@ -128,12 +130,17 @@ def _domain_entries(domain: Domain) -> Iterator[tuple[str, Word]]:
             yield phrase, Word("DIRECTION", name)
 
 
-def _plural(word: str) -> str:
-    return f"{word}es" if word.endswith(("x", "s", "sh")) else f"{word}s"
-
-
 def _is_soft_comma(words: list[Word], index: int) -> bool:
     if words[index].kind != "," or not 0 < index < len(words) - 1:
         return False
     before, after = words[index - 1].kind, words[index + 1].kind
-    return after in _CONTINUING or before == after == "ADJECTIVE" or after == ","
+    # "The red, shiny ball" is one phrase, but "ball red, green cube blue" is two requests.
+    between_adjectives = before == after == "ADJECTIVE" and not _ends_a_request(words[:index], words[index + 1 :])
+    return after in _CONTINUING or between_adjectives or after == ","
+
+
+def _ends_a_request(before: list[Word], after: list[Word]) -> bool:
+    """Whether the adjective before a comma is a result, and a described object with a result of its own follows."""
+    earlier = next((word.kind for word in reversed(before) if word.kind != "ADJECTIVE"), "")
+    later = [word.kind for word in dropwhile(lambda word: word.kind == "ADJECTIVE", after)]
+    return earlier in ("NOUN", "change") and later[:2] in (["NOUN", "ADJECTIVE"], ["NOUN", "change"])

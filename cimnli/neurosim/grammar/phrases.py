@@ -64,7 +64,7 @@ def subtrees(tree: Tree, *rules: str) -> list[Tree]:
 
 def values_in(tree: Tree) -> list[str]:
     """The attribute values that it states. An adjective may stand for several, as "gold" does."""
-    kinds = ("ADJECTIVE", "NOUN", "NOUNS", "VERB")
+    kinds = ("ADJECTIVE", "NOUN", "NOUNS", "VERB", "POSTURE")
     return [value for child in tree.children if getattr(child, "type", "") in kinds for value in str(child).split()]
 
 

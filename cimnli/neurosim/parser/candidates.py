@@ -63,8 +63,8 @@ def fill(domain: Domain, sentence: Sentence, candidate: Candidate) -> Edit:
     phrases, relations = chain.descriptions, chain.relations
     named = [domain.attribute_of[value] for value in phrases[-1]]
     if sentence.operation == "add":
-        if named != list(domain.attributes):
-            raise Refusal(f"A new object needs exactly one of each: {', '.join(domain.attributes)}.")
+        if named != (needed := domain.attributes_of(next(reversed(phrases[-1]), None))):
+            raise Refusal(f"A new object needs exactly one of each: {', '.join(needed)}.")
         if relations[-1] not in domain.relations:
             raise Refusal(
                 f"A new object goes {' or '.join(r.words[0] for r in domain.relations.values())} another. Say which."

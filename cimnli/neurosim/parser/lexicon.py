@@ -54,8 +54,8 @@ class Lexicon:
         self.domain = domain
         self._entries = _entries(domain)
         self._plurals: Entries = {
-            (f"{word}s",): (kind, meaning)
-            for (word, *_), (kind, meaning) in self._entries.items()
+            (*before, domain.plural(word)): (kind, meaning)
+            for (*before, word), (kind, meaning) in self._entries.items()
             if kind == "noun" or self._is_noun(meaning)
         }
         self._question_entries = self._entries | self._plurals | {(word,): (word, "") for word in _QUESTION_WORDS}
@@ -153,15 +153,11 @@ def _entries(domain: Domain) -> Entries:
     for operation in OPERATIONS:
         groups += [(verbs, operation, "") for verbs in domain.verbs.get(operation, {}).values()]
         groups.append((domain.heard_verbs.get(operation, ()), operation, ""))
-    values = {concept: domain.value(concept) for concept in domain.concepts}
-    named: dict[str, Mapping[str, Term]] = {
-        "relation": domain.all_relations,
-        "attribute": domain.attributes,
-        "value": values,
-    }
+    named: dict[str, Mapping[str, Term]] = {"relation": domain.all_relations, "attribute": domain.attributes}
     for kind, terms in named.items():
         groups += [([*term.words, *term.heard], kind, name) for name, term in terms.items()]
-    return {tuple(phrase.split()): (kind, meaning) for words, kind, meaning in groups for phrase in words}
+    groups += [(domain.value(concept).spellings, "value", concept) for concept in domain.concepts]
+    return {tuple(re.split("[ -]", phrase)): (kind, meaning) for words, kind, meaning in groups for phrase in words}
 
 
 def _completed(sentence: Sentence) -> Iterator[str]:

@@ -39,14 +39,15 @@ def train_add(stage: Stage, networks: Networks, objects: Objects, without: Colle
             true_edges = graphs.edges[row, :, taken], graphs.edges[row, taken]
             values = concepts.quantise(node)
             relation = torch.multinomial(concepts.relation_logits(true_edges[0][row, reference]).sigmoid(), 1)[:, 0]
-            given = concepts.concept_vectors()[values], anchor, concepts.relation_vectors()[relation]
+            had = concepts.had(values)
+            given = concepts.concept_vectors()[values] * had[..., None], anchor, concepts.relation_vectors()[relation]
         new = add.new_node(*given)
         edges = add.new_edges(new, graphs.nodes)
         link = edges[0][row, reference]
         real = node, torch.cat([anchor, true_edges[0][row, reference], node], 1)
         fake = new, torch.cat([anchor, link, new], 1)
         losses = {
-            "concepts": -concepts.log_probabilities(new).gather(1, values).sum(1).mean(),
+            "concepts": -(concepts.log_probabilities(new).gather(1, values) * had).sum(1).mean(),
             "relation": -F.logsigmoid(concepts.relation_logits(link)[row, relation]).mean(),
             "object": F.mse_loss(new, node),
             "edges": F.mse_loss(torch.cat(edges, -1)[others], torch.cat(true_edges, -1)[others]),

@@ -26,6 +26,11 @@ def train_change(
         vectors = concepts.concept_vectors()
         if config.least_squares_start:
             _start_from_regression(networks, nodes, values)
+    # The nodes that are believed to have each attribute. An untrained network may believe it of none.
+    having = [(had | ~had.any()).nonzero()[:, 0] for had in concepts.had(values).T]
+    alternatives = nodes.new_tensor(
+        [[new in domain.alternatives(old) for new in domain.concepts] for old in domain.concepts]
+    ).clamp(min=1e-9)
     stage.reseed("discriminator")
     discriminator = embedding_discriminator(OBJECT_DIM).to(nodes.device)
     optimizers = [
@@ -44,11 +49,10 @@ def train_change(
         losses = dict.fromkeys(weights, nodes.new_zeros(()))
         made = []
         for a, (name, span) in enumerate(domain.spans.items()):
-            batch = torch.randint(len(nodes), (config.batch,))
+            batch = having[a][torch.randint(len(having[a]), (config.batch,))]
             before = nodes[batch]
             old = values[batch, a]
-            count = span.stop - span.start
-            new = span.start + (old - span.start + torch.randint(1, count, (config.batch,)).to(old)) % count
+            new = torch.multinomial(alternatives[old], 1)[:, 0]
             after = change(name, before, vectors[new])
             judged = concepts.log_probabilities(after)
             drift = -beliefs[batch] * judged
@@ -75,7 +79,7 @@ def _start_from_regression(networks: Networks, nodes: Tensor, values: Tensor) ->
     From a random start the losses need eight times the steps. Sooner, only the concept network is convinced.
     """
     domain = networks.domain
-    held = F.one_hot(values, len(domain.concepts)).sum(1).float()  # [M, concepts]
+    held = networks.concepts.held(values)  # [M, concepts]
     effects = ridge(held, nodes)  # [concepts, 256]
     effects[:, -2:] = 0  # a change leaves an object in its place
     readout = ridge(F.pad(nodes, (0, 1), value=1), held)  # [257, concepts]

@@ -83,7 +83,7 @@ def vqa_accuracy(parser: QuestionParser, examples: Sequence[WeakExample], facts:
     for example, believed in zip(examples, facts, strict=True):
         for question in example.questions:
             try:
-                right.append(answer(parser.parse(question.text), believed) == question.answer)
+                right.append(answer(parser.parse(question.text), believed, parser.domain) == question.answer)
             except (ProgramError, Refusal):
                 right.append(False)
     return round(100 * sum(right) / len(right), 2) if right else None

@@ -13,15 +13,17 @@ from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from cimnli.datasets.outcome import Outcome
+from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.learning.backbones import to_tensor
 from cimnli.learning.detector import IMAGE_SIZE
 from cimnli.learning.framing import framed_image
 from cimnli.learning.loop import descend, fit
 from cimnli.learning.request import TrainingRequest
+from cimnli.learning.weights import shipped_weights
 from cimnli.models import Refusal
 from cimnli.neurosim.following import follow
-from cimnli.neurosim.networks import E2E_NAME, SHIPPED, Networks
+from cimnli.neurosim.networks import E2E_NAME, NAME, SHIPPED, Networks
 from cimnli.neurosim.training.run import TrainingRun
 from cimnli.neurosim.visual import CropFeatures, SceneGraph
 
@@ -41,7 +43,8 @@ class _Triplet:
 
 
 def train(request: TrainingRequest) -> Path:
-    with TrainingRun.begin(E2E_NAME, replace(request, weights=request.weights or SHIPPED), {"e2e": 1}) as run:
+    weights = request.weights or shipped_weights(SHIPPED, NAME, Split(request.data, "train").domain)
+    with TrainingRun.begin(E2E_NAME, replace(request, weights=weights), {"e2e": 1}) as run:
         networks = run.starting_point()
         triplets = list(_triplets(run, networks))
         if not triplets:

@@ -42,13 +42,14 @@ def cached_objects(split: Split, examples: Sequence[WeakExample], views: int, de
     name = f"crops-{_FEATURES_VERSION}-{split.contents.checksums[:16]}-{len(examples)}x{views}"
     folder = cache_folder() / "features" / split.fingerprint[:16] / name
     paths = {start: folder / f"{start}.safetensors" for start in range(0, len(examples), _CHUNK)}
+    mirrors = not split.domain.mirror_images  # a pig in a mirror faces another way than its questions say
     extractor = cache(lambda: CropFeatures(device))
 
     def store(start: int) -> None:
         generator = torch.Generator().manual_seed(start)
         parts = []
         for first in range(start, min(start + _CHUNK, len(examples)), _BATCH):
-            parts.append(_extract(examples[first : first + _BATCH], views, extractor(), generator, device))
+            parts.append(_extract(examples[first : first + _BATCH], views, mirrors, extractor(), generator, device))
         features, boxes = map(torch.cat, zip(*parts, strict=True))
         save_tensors(paths[start], {"features": features, "boxes": boxes}, {})
 
@@ -67,6 +68,7 @@ def cached_objects(split: Split, examples: Sequence[WeakExample], views: int, de
 def _extract(
     examples: Sequence[WeakExample],
     views: int,
+    mirrors: bool,
     extractor: CropFeatures,
     generator: torch.Generator,
     device: torch.device,
@@ -78,7 +80,8 @@ def _extract(
         boxes = true + noise * (true[..., 2:] - true[..., :2]).repeat(1, 1, 2)
         image = torch.from_numpy(example.image).permute(2, 0, 1) / 255
         cut = extractor.crops(image, boxes.flatten(0, 1)).unflatten(0, (-1, views))
-        cut[:, 1::2] = cut[:, 1::2].flip(-1)
+        if mirrors:
+            cut[:, 1::2] = cut[:, 1::2].flip(-1)
         crops.append(cut)
         all_boxes.append(torch.lerp(true, boxes, 0.3))  # relations turn on a few pixels, so places move less
     features = extractor(torch.cat(crops).flatten(0, 1).to(device))

@@ -71,7 +71,7 @@ def train_renderer(
         if progress >= config.gan_from:
             regions = list((truth[row, focus] - corners.repeat(1, 2))[:-1, None])
             real, fake = ((x, roi_align(x[:-1], regions, OBJECT_SIDE, aligned=True)) for x in (images, drawn))
-            held = F.one_hot(values[:-1], len(networks.domain.concepts)).sum(1).float()
+            held = networks.concepts.held(values[:-1])
             of_real, of_fake = discriminators(*real), discriminators(*(x.detach() for x in fake))
             told = discriminator_loss(of_real[0], of_fake[0]) + discriminator_loss(of_real[1], of_fake[1])
             descend(optimizers[1], told + 4 * F.binary_cross_entropy_with_logits(of_real[2], held))

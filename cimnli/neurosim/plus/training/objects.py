@@ -19,6 +19,8 @@ _JITTER = 0.025  # of a box's side: about the detector's error
 _WEIGHTS = {"concepts": 0.1, "box": 2.0, "pose": 0.5, "cover": 1.0, "colour": 3.0}
 _READER_WEIGHTS = _WEIGHTS | {"concepts": 0.5}
 _CUT_SHARE, _DEEPEST_CUT = 0.35, 0.65  # of crops, and of an object
+_CUT_SIDES = (3, 1, 3, 1)  # how often by the left, top, right and bottom edge
+_CUT_NOUNS = 40  # further objects in a batch, all cut, of which only the noun is asked
 
 
 def train_objects(stage: Stage, networks: Networks, training_set: TrainingSet, lights: Tensor) -> dict[str, float]:
@@ -69,13 +71,33 @@ def _reading_losses(
     drawn, fronts = whole[torch.randint(len(whole), (2 * _WHOLE + _ANY,))].split([_WHOLE, _WHOLE + _ANY])
     batch = torch.cat([drawn, torch.randint(len(training_set.scenes), (_ANY,), device=training_set.device)])
     crops, seen, moves = _crops(training_set, batch, fronts, cut_share)
-    beliefs, boxes, poses = reader(crops, seen + moves)
+    seen = seen + moves
+    concepts = training_set.instances.concepts[batch]
+    if cut_share:
+        usual = (crops, seen, concepts)
+        crops, seen, concepts = map(torch.cat, zip(usual, _cut_nouns(training_set, whole), strict=True))
+    beliefs, boxes, poses = reader(crops, seen)
     instances = training_set.instances.take(drawn)
     return drawn, {
-        "concepts": -(beliefs * training_set.instances.concepts[batch]).sum(1).mean(),
-        "box": (((boxes - moves)[:_WHOLE] - instances.boxes).abs() / instances.radii[:, None]).mean(),
+        "concepts": -(beliefs * concepts).sum() / len(batch),
+        "box": ((boxes[:_WHOLE] - moves[:_WHOLE] - instances.boxes).abs() / instances.radii[:, None]).mean(),
         "pose": F.smooth_l1_loss(poses[:_WHOLE], instances.poses, beta=0.1),
     }
+
+
+def _cut_nouns(training_set: TrainingSet, whole: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Crops, boxes and nouns of cut objects, mirrored and in other colours: too few would be learned by heart."""
+    objects, fronts = whole[torch.randint(len(whole), (2, _CUT_NOUNS))]
+    crops, seen, moves = _crops(training_set, objects, fronts, 1)
+    seen = seen + moves
+    half = _CUT_NOUNS // 2
+    crops[:half] = crops[:half].flip(2)
+    seen[:half, 0::2] = IMAGE_SIZE[0] - seen[:half, 0::2].flip(1)
+    mixing = (4 * torch.randn(_CUT_NOUNS, 1, 3, 3, device=crops.device)).softmax(2)  # gray stays gray
+    nouns = torch.zeros_like(training_set.instances.concepts[objects])
+    span = training_set.domain.spans[training_set.domain.noun_attribute]
+    nouns[:, span] = training_set.instances.concepts[objects, span]
+    return crops @ mixing, seen, nouns
 
 
 def _frames_through(seen: Tensor, share: float) -> tuple[Tensor, Tensor]:
@@ -85,7 +107,8 @@ def _frames_through(seen: Tensor, share: float) -> tuple[Tensor, Tensor]:
     if not share:
         return frames, torch.zeros_like(seen)
     chance, depth = torch.rand(2, len(seen), 1, device=seen.device)
-    edges = F.one_hot(torch.randint(4, (len(seen),), device=seen.device), 4).bool() & (chance < share)
+    sides = torch.multinomial(seen.new_tensor(_CUT_SIDES), len(seen), replacement=True)
+    edges = F.one_hot(sides, 4).bool() & (chance < share)
     inward = seen.lerp(seen.roll(2, 1), _DEEPEST_CUT * depth)
     moves = ((frames - inward) * edges)[:, 0::2].sum(1, keepdim=True) * seen.new_tensor([1, 0, 1, 0])
     return torch.where(edges, inward, frames), moves

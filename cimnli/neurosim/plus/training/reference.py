@@ -30,7 +30,7 @@ from cimnli.neurosim.plus.training.training_set import TrainingSet
 from cimnli.neurosim.plus.widening import margin_of, widened
 
 # Steps, and shares of --minutes.
-_CUT_OBJECTS = {"reader": (1500, 1.0)}
+_CUT_OBJECTS = {"reader": (2500, 1.0)}
 _CLOSE_VIEW = {"detector": (3000, 0.2), "ground": (1500, 0.05), "objects": (12000, 0.55), "floor": (4000, 0.2)}
 
 
