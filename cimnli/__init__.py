@@ -21,6 +21,7 @@ _HOMES = {
     "open_run": "eval.runs",
     "Judge": "judge.judging",
     "compare": "eval.comparison",
+    "figure": "eval.pages.figure",
     "tables": "leaderboards.tables",
     "leaderboard": "leaderboards.board",
     "reproduce": "reproduction.running",

@@ -25,6 +25,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 DOMAIN = load_domain("clevr")
 CLEVR = Path(__file__).parents[2] / "shared" / "clevr"
+SCREENS = {"laptop": {"width": 1366, "height": 650}, "phone": {"width": 390, "height": 760}}
 TINY = {"size": "64x48", "splits": "test", "seed": 3}
 
 EDITOR = """
@@ -177,6 +178,12 @@ def changed(before, after):
     assert old.keys() == new.keys()
     learned = [name for name in old if not name.endswith(("running_mean", "running_var", "num_batches_tracked"))]
     return {name.partition(".")[0] for name in learned if not torch.equal(old[name], new[name])}
+
+
+def screenshot(page, name, **options):
+    """To look at the pages, set SCREENSHOTS to a folder."""
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}.png"), **options)
 
 
 def contents(folder):

@@ -45,7 +45,7 @@ def test_a_failure_is_put_down_to_the_stage_that_caused_it(data, split, tmp_path
     # A remove has no network that could go wrong.
     assert run.examples["stage"].tolist() == [flaw, "drawing" if flaw == "manipulation" else flaw, flaw]
     assert (
-        f'<td>{flaw}<td class="number">{2 if flaw == "manipulation" else 3}' in (tmp_path / "report.html").read_text()
+        f'>{flaw}</a><td class="number">{2 if flaw == "manipulation" else 3}' in (tmp_path / "report.html").read_text()
     )
 
 

@@ -119,7 +119,7 @@ def test_missing_images_are_counted_wherever_the_score_appears(evaluate, tiny, t
     bad = cimnli.Split(tiny, "test").instructions[1].text
     run = evaluate(lambda image, text: 1 / 0 if text == bad else image, limit=4, train_size=0, metrics="r1")
     assert run.value("no_image") == 25 and run.record.failure_kinds == {"raised": 1}
-    assert "1 gave no image" in (run.folder / "report.html").read_text()
+    assert "missing outputs<dd><b>1</b>" in (run.folder / "report.html").read_text()
     assert "1 " in cimnli.tables(run.folder, tmp_path / "tables")["table2"]["note"][0]
     compared = cimnli.compare(run.folder, evaluate("copy", out=tmp_path / "copy", metrics="r1").folder)
     assert compared.query("metric == 'no_image' and slice == 'all'")["difference"].tolist() == [25]

@@ -7,13 +7,14 @@ from urllib.request import Request, urlopen
 
 import pandas as pd
 import pytest
+from conftest import SCREENS, screenshot
 from PIL import Image
 from playwright.sync_api import expect
 
 import cimnli
 from cimnli import CimnliError
 from cimnli.eval.study.design import Contender, Design, Item, Sheet, read_design, read_sheets
-from cimnli.eval.study.tally import fleiss_kappa, table6
+from cimnli.eval.study.tally import disagreements, fleiss_kappa, table6
 
 NAMES = ("zq-perfect", "=zq-idle")
 
@@ -40,7 +41,7 @@ def start(page, address, name):
 
 
 def loaded(page):
-    page.wait_for_function("[...document.images].every(image => image.naturalWidth === 320)")
+    page.wait_for_function("[...document.images].every(image => image.naturalWidth)")
 
 
 def saved(folder):
@@ -119,6 +120,44 @@ def test_raters_who_disagree():
     # Three of four answers agree, against (5/8)² + (3/8)² by chance.
     assert [row[name] for name in ("human_q1", "human_q2", "inspector_agrees", "kappa")] == [0.75, 0.5, 0.625, 0.467]
     assert math.isnan(table6(design, []).loc[0, "human_q1"])
+    listed = disagreements(design, sheets)[["id", "question", "judge", "raters_against"]].to_numpy().tolist()
+    assert listed == [["b", "Is everything else unchanged?", "no", 2], ["b", "Was the edit made?", "yes", 1]]
+    assert disagreements(design, [Sheet(rater="", answers={"a/0/0": False})]).empty
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_on_the_benchmark_a_rater_sees_all_that_matters_without_scrolling(page, tmp_path, screen):
+    options = {"benchmark": "cim-bench-1", "limit": 2}
+    rated = [cimnli.evaluate("copy", name=name, out=tmp_path / name, **options).folder for name in "abc"]
+    page.set_viewport_size(SCREENS[screen])
+    with cimnli.study(rated, tmp_path / "study", examples=2) as address:
+        page.goto(address)
+        page.fill("#name", "Ann <b>")
+        page.press("#name", "Enter")
+        for answers in range(12):
+            expect(page.locator("#progress")).to_contain_text(f"; {answers} of 12 answers")
+            loaded(page)
+            for part in (".current", "#rater", "#progress", "#text", *[".question"] * (screen == "laptop")):
+                expect(page.locator(part).last).to_be_in_viewport(ratio=0.99)
+            if answers == 2:
+                screenshot(page, f"study-{screen}")
+                page.keyboard.press("z")
+                assert page.get_attribute("#viewer img", "alt") == "Attempt 2"
+                assert page.locator("#viewer img").bounding_box()["width"] > 0.85 * min(SCREENS[screen].values())
+                page.keyboard.press("y")  # no answer is taken behind the picture
+                page.keyboard.press("ArrowLeft")
+                assert page.get_attribute("#viewer img", "alt") == "Attempt 1"
+                page.keyboard.press("Escape")
+            page.keyboard.press("y")
+            page.evaluate("saving")
+            if page.is_visible("#onward"):
+                page.keyboard.press("ArrowRight")
+        assert page.inner_text("#rater") == "Ann <b>"
+    page.keyboard.press("y")
+    expect(page.locator("#problem")).to_be_in_viewport(ratio=0.99)
+    listed = pd.read_csv(tmp_path / "study/disagreements.csv")
+    assert len(listed) == 6 and set(listed["question"]) == {"Was the edit made?"}
+    assert all((tmp_path / "study" / image).is_file() for image in listed["image"])
 
 
 def test_only_its_own_page_may_answer(runs, data, tmp_path):

@@ -21,6 +21,7 @@ def run_cimnli() -> None:
         models.edit,
         results.evaluate,
         results.compare,
+        results.figure,
         results.tables,
         publishing.reproduce,
         publishing.leaderboard,

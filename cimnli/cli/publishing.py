@@ -66,4 +66,4 @@ def study(
         print(f"Raters open {address}\nEach answer is saved at once. Stop with Ctrl+C.", flush=True)
         while True:
             time.sleep(60)
-    print(f"Wrote {out / 'table6.csv'}")
+    print(f"Wrote {out / 'table6.csv'}, and {out / 'disagreements.csv'} with where the raters and the judge differ")

@@ -1,5 +1,6 @@
 """The commands that score models and tabulate their runs."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -49,7 +50,7 @@ def evaluate(
     inception_weights: InceptionWeights = None,
 ) -> None:
     """Score a model, or a folder of its predictions."""
-    from cimnli.eval.summary import MAIN_SLICES
+    from cimnli.eval.slices import MAIN_SLICES
 
     run = cimnli.evaluate(
         model,
@@ -92,20 +93,36 @@ def evaluate(
 
 
 def compare(
-    a: Annotated[Path, Argument(help="A run's folder.")],
-    b: Annotated[Path, Argument(help="Another, on the same data.")],
+    runs: Annotated[list[Path], Argument(help="Two or more runs' folders, on the same data. The first is A.")],
     out: Annotated[Path | None, Option(help="Write every slice to this CSV file.")] = None,
+    page: Annotated[Path | None, Option(help="The page to write: by default compare-A-B.html.")] = None,
 ) -> None:
-    """Print A minus B with 95% intervals, on the examples that both have."""
+    """Print A minus each other run with 95% intervals, and write a page with their outputs side by side."""
     from cimnli.eval.gap import direct_and_original, reasoning_gap
-    from cimnli.eval.summary import MAIN_SLICES
+    from cimnli.eval.slices import MAIN_SLICES
+    from cimnli.jobs.spreadsheets import to_csv
 
-    table = cimnli.compare(a, b)
+    if len(runs) < 2:
+        raise cimnli.CimnliError("Give two or more runs, as in: cimnli compare runs/neurosim-test runs/timgan-test")
+    page = page or Path("-".join(["compare", *(run.resolve().name for run in runs)])[:150] + ".html")
+    if out and out.resolve() == page.resolve():
+        raise cimnli.CimnliError(f"--out and --page are both {out}. Give each a file of its own.")
+    table = cimnli.compare(*runs, page=page)
     print(table[table["slice"].isin(MAIN_SLICES)].to_string(index=False, na_rep="", float_format=_figure))
-    if pair := direct_and_original(cimnli.open_run(a), [cimnli.open_run(b)]):
+    if pair := direct_and_original(cimnli.open_run(runs[0]), map(cimnli.open_run, runs[1:])):
         print(_gap_in_words(reasoning_gap(*pair)))
     if out:
-        replace_file(out, table.to_csv(index=False).encode())
+        replace_file(out, to_csv(table).encode())
+    print(f"Open {page}", file=sys.stderr)  # so that standard output holds only the figures
+
+
+def figure(
+    runs: Annotated[list[Path], Argument(help="One or more runs' folders, on the same data.")],
+    ids: Annotated[str, Option(help="The examples, as in test_000003_1,test_000007_0.")],
+    out: Annotated[Path, Option(help="The files' name, to which .pdf and .png are added.")] = Path("figure"),
+) -> None:
+    """Write chosen examples as a figure for a paper, with their instructions and verdicts."""
+    print(f"Wrote {' and '.join(map(str, cimnli.figure(runs, ids, out)))}")
 
 
 def tables(

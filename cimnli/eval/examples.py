@@ -35,7 +35,11 @@ class Example:
     @property
     def key(self) -> str:
         """What its files in a run are named after."""
-        return f"{self.id}~{self.sample}" if self.sample else self.id
+        return key_of(self.id, self.sample)
+
+
+def key_of(instruction: str, sample: int) -> str:
+    return f"{instruction}~{sample}" if sample else instruction
 
 
 class Selection(BaseModel):

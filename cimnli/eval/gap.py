@@ -28,7 +28,8 @@ def reasoning_gap(direct: Run, original: Run) -> pd.DataFrame:
 def _wordings_of_one_test(first: Run, second: Run) -> bool:
     def setting(run: Run) -> tuple[object, ...]:
         record = run.record
-        test = record.dataset.fingerprint, record.dataset.checksums, record.metrics["success"]
+        judge = record.metrics["success"]
+        test = record.dataset.fingerprint, record.dataset.checksums, judge.version, judge.settings
         return *test, record.model.series, record.prompt, record.seed
 
     scored = all(

@@ -5,21 +5,24 @@ import logging
 
 import pandas as pd
 
-from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval import runs, scoring
 from cimnli.eval.gap import direct_and_original, reasoning_gap
 from cimnli.eval.metrics.context import Context
+from cimnli.eval.pages.exhibits import read_exhibits, store_exhibits
+from cimnli.eval.pages.report import render_report
 from cimnli.eval.predictions import Predictions
-from cimnli.eval.report import render_report
 from cimnli.eval.runs import Run, RunRecord
 from cimnli.eval.scoring import Results
 from cimnli.eval.summary import summarise
+from cimnli.eval.traits import traits
 from cimnli.jobs.files import write
+from cimnli.jobs.spreadsheets import as_text
 
 SOLVED_ONCE, NO_IMAGE = DERIVED = ("solved_once", "no_image")  # figures that follow from the others
 _FIRST = ("id", "source", "kind", "operation", "hops", "sample")
-_LAST = ("fault", "reason", "stage", "failure", "retrieval_failure", "objects", "nameable", "seconds", "usage")
+_LAST: tuple[str, ...] = ("text", "failed_as", "fault", "reason", "stage", "failure", "retrieval_failure", "objects")
+_LAST += ("nameable", "changed", "relations", "object_size", "object_hidden", "fault_boxes", "seconds", "usage")
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +34,8 @@ def examples_table(context: Context) -> pd.DataFrame:
     table = pd.DataFrame({name: [getattr(i, name) for i in instructions] for name in stated})
     table["objects"] = [len(context.split.scenes[i.source].objects) for i in instructions]
     table["nameable"] = [i.direct_text is not None for i in instructions]
+    table["text"] = [as_text(example.text) for example in context.examples]
+    table = table.join(traits(context.split, instructions))
     if any(samples := [example.sample for example in context.examples]):
         table["sample"] = samples
     if context.aligned:
@@ -63,13 +68,14 @@ def write_results(record: RunRecord, context: Context, table: pd.DataFrame, resu
     write(folder / runs.EXAMPLES, table.to_csv(index=False))
     write(folder / runs.SUMMARY, summary.to_csv(index=False))
     run = Run(folder, record.model_copy(update={"finished": True}))
-    _share_gap(run, context.split)
-    write(folder / runs.REPORT, render_report(run, context.split, context.aligned.failures if context.aligned else {}))
+    store_exhibits(folder, context.split, context.examples)
+    _share_gap(run)
+    write(folder / runs.REPORT, render_report(run))
     runs.write_record(folder, run.record)
     return run
 
 
-def _share_gap(run: Run, split: Split) -> None:
+def _share_gap(run: Run) -> None:
     """If the model's run in the other wording lies beside this one, both get the reasoning gap."""
     (run.folder / runs.GAP).unlink(missing_ok=True)
     if not run.record.dataset.reasoning:
@@ -82,5 +88,5 @@ def _share_gap(run: Run, split: Split) -> None:
         return
     for each in pair or ():
         write(each.folder / runs.GAP, gap)
-        if each is not run:
-            write(each.folder / runs.REPORT, render_report(each, split, {}))
+        if each is not run and read_exhibits(each.folder):
+            write(each.folder / runs.REPORT, render_report(each))

@@ -25,6 +25,7 @@ _CONTENTS = (
     predictions.CALLS,
     runs.EMBEDDINGS,
     runs.ALIGNED,
+    runs.EXHIBITS,
 )
 
 log = logging.getLogger(__name__)

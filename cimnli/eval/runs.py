@@ -25,9 +25,21 @@ FORMAT_VERSION = 2
 RECORD = "run.json"
 RESULTS = SUMMARY, EXAMPLES, REPORT = ("summary.csv", "examples.csv", "report.html")
 GAP = "reasoning_gap.csv"
-ALIGNED, EMBEDDINGS = "aligned", "embeddings"
+ALIGNED, EMBEDDINGS, EXHIBITS = "aligned", "embeddings", "exhibits"
 SUMMARY_COLUMNS = ["slice", "metric", "value", "low", "high", "n", "note"]
-_TEXT_COLUMNS = ("id", "source", "kind", "fault", "reason", "stage", "failure", "retrieval_failure", "usage", "note")
+_TEXT_COLUMNS: tuple[str, ...] = (
+    "id",
+    "source",
+    "kind",
+    "fault",
+    "reason",
+    "stage",
+    "failure",
+    "retrieval_failure",
+    "usage",
+    "note",
+)
+_TEXT_COLUMNS += ("text", "changed", "relations", "failed_as", "fault_boxes")
 
 
 class ModelRecord(BaseModel):
@@ -76,6 +88,9 @@ class DatasetRecord(BaseModel):
 class MetricRecord(BaseModel):
     version: int | str
     settings: dict[str, Any] = {}
+    references: dict[str, float] = Field(
+        {}, exclude_if=lambda given: not given
+    )  # what `copy` and `oracle` get on `all`
 
 
 class ArrivalRecord(BaseModel):

@@ -22,6 +22,7 @@ DEFAULT += ("fid", "fd_dino", "clip_i", "clip_dir", "l1")
 FIDELITY = ("shift", "zoom", "tone")  # they come with every metric of images
 _TAKEN = {"id", "source", "kind", "operation", "hops", "sample", "objects", "nameable", "seconds", "usage"}
 _TAKEN |= {"fault", "reason", "stage", "failure", "retrieval_failure", "no_image", "solved_once"}
+_TAKEN |= {"text", "changed", "relations", "object_size", "object_hidden", "failed_as", "fault_boxes"}
 
 Given = str | Metric | Callable[..., float]
 Chosen = dict[str, Metric]  # each figure's name, and the metric that gives it
@@ -85,7 +86,11 @@ def score(context: Context, chosen: Chosen) -> Results:
         results.overall |= {name: scores.overall[name] for name in wanted if name in scores.overall}
         results.notes |= {name: scores.notes[name] for name in wanted if name in scores.notes}
         computed = [name for name in wanted if name in scores.columns or name in scores.overall]
-        results.records |= dict.fromkeys(computed, MetricRecord(version=metric.version, settings=scores.settings))
+        for name in computed:
+            references = scores.references.get(name, {})
+            results.records[name] = MetricRecord(
+                version=metric.version, settings=scores.settings, references=references
+            )
     return results
 
 

@@ -1,44 +1,17 @@
 """From per-example scores to means by slice, with 95% intervals."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cimnli.datasets.kinds import IMPOSSIBLE, KINDS
-from cimnli.datasets.operations import OPERATIONS
+from cimnli.datasets.kinds import KINDS
 from cimnli.eval.runs import SUMMARY_COLUMNS
+from cimnli.eval.slices import slices
 
-MAIN_SLICES = ("all", *OPERATIONS, "zh", "mh", *KINDS, IMPOSSIBLE)
 _RESAMPLES = 2000
 _AT_A_TIME = 100
-
-
-def slices(examples: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Those that have examples."""
-    chosen = _by_kind(examples) if "kind" in examples else _by_operation(examples)
-    return ((name, examples[rows]) for name, rows in chosen.items() if rows.any())
-
-
-def _by_operation(examples: pd.DataFrame) -> dict[str, pd.Series]:
-    """`zh` and `mh` leave out operations with a hop of their own, as add has."""
-    operation, hops, objects = examples["operation"], examples["hops"], examples["objects"]
-    own_hops = operation.map({name: kind.own_hops for name, kind in OPERATIONS.items()})
-    chain = hops - own_hops
-    chosen = {"all": hops >= 0} | {name: operation == name for name in OPERATIONS}
-    chosen |= {"zh": (own_hops == 0) & (hops == 0), "mh": (own_hops == 0) & (hops > 0)}
-    chosen |= {f"{name}/{k}": (operation == name) & (hops == k) for name in OPERATIONS for k in sorted(set(hops))}
-    chosen |= {f"chain/{k}": chain == k for k in sorted(set(chain))}
-    chosen |= {f"objects/{k}": objects == k for k in sorted(set(objects.dropna()))}
-    return chosen | {"mh/nameable": chosen["mh"] & examples["nameable"]}
-
-
-def _by_kind(examples: pd.DataFrame) -> dict[str, pd.Series]:
-    """An impossible instruction is in no slice but its own."""
-    kind, hops, objects = examples["kind"], examples["hops"], examples["objects"]
-    chosen = {"all": kind != IMPOSSIBLE} | {name: kind == name for name in (*KINDS, IMPOSSIBLE)}
-    chosen |= {f"chain/{k}": chosen["chain"] & (hops == k) for k in sorted(set(hops))}
-    return chosen | {f"objects/{k}": chosen["all"] & (objects == k) for k in sorted(set(objects))}
 
 
 def overall_mean(examples: pd.DataFrame, values: pd.Series) -> float:
@@ -52,14 +25,17 @@ def estimates(examples: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
     Where there are kinds, each counts the same in `all`, however many examples it has.
     Only the fidelity figures have empty cells, where there is no image. `n` leaves those out.
     """
+    scores = examples[list(metrics)].to_numpy(float)  # [examples, metrics]
+    sources = pd.factorize(examples["source"], sort=True)[0]
     rows = []
-    for name, part in slices(examples) if metrics else ():
-        stratum = part["kind"] if name == "all" and "kind" in part else pd.Series(0, part.index)
-        cells = part.groupby([part["source"], stratum])[list(metrics)]
-        shape = (-1, len(metrics), stratum.nunique())  # [sources, metrics, strata]
-        sums, counts = (
-            table.unstack(fill_value=0).to_numpy(float).reshape(shape) for table in (cells.sum(), cells.count())
-        )
+    for name, chosen in slices(examples).items() if metrics else ():
+        source = np.unique(sources[chosen], return_inverse=True)[1]
+        by_kind = name == "all" and "kind" in examples
+        stratum = pd.factorize(examples["kind"][chosen])[0] if by_kind else np.zeros_like(source)
+        sums, counts = np.zeros((2, source.max() + 1, len(metrics), stratum.max() + 1))  # [sources, metrics, strata]
+        cells: Any = np.s_[source, :, stratum]
+        np.add.at(sums, cells, np.nan_to_num(scores[chosen]))
+        np.add.at(counts, cells, ~np.isnan(scores[chosen]))
         values = _mean_of_strata(sums.sum(0), counts.sum(0))
         low, high = interval(sums, counts) if len(counts) > 1 else np.full((2, len(metrics)), np.nan)
         for k, metric in enumerate(metrics):
@@ -89,9 +65,9 @@ def interval(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
     sources = len(counts)
     means = []
     for _ in range(_RESAMPLES // _AT_A_TIME):
-        drawn = np.stack(
-            [np.bincount(row, minlength=sources) for row in rng.randint(sources, size=(_AT_A_TIME, sources))]
-        )
+        picks = rng.randint(sources, size=(_AT_A_TIME, sources)) + sources * np.arange(_AT_A_TIME)[:, None]
+        # [resamples, S]: how often each source is drawn
+        drawn = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).astype(float)
         means.append(_mean_of_strata(np.tensordot(drawn, sums, 1), np.tensordot(drawn, counts, 1)))
     return pd.DataFrame(np.concatenate(means)).quantile([0.025, 0.975]).to_numpy()
 

@@ -6,10 +6,10 @@ import pandas as pd
 def to_csv(table: pd.DataFrame) -> str:
     return (
         table.astype(object)
-        .apply(lambda column: pd.Series(map(_as_text, column), column.index, object))
+        .apply(lambda column: pd.Series(map(as_text, column), column.index, object))
         .to_csv(index=False)
     )
 
 
-def _as_text(cell: object) -> object:
+def as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -12,6 +12,7 @@ from cimnli.datasets.outcome import Outcome
 from cimnli.judge.boxes import region
 from cimnli.judge.edits import BEGUN, Demand, check_demands
 from cimnli.judge.faults import Fault, FaultKind
+from cimnli.judge.inspector import Sighting
 from cimnli.judge.marks import Marks, find_marks
 from cimnli.judge.pairing import MAX_DRIFT, Pairing, spelled
 from cimnli.judge.reading import Reading
@@ -35,7 +36,7 @@ _ASTRAY = {
 
 
 def compare(domain: Domain, outcome: Outcome, source: Source, output: Reading) -> Verdict:
-    pairing = Pairing(source, output)
+    pairing = Pairing(source, output.image, output.sightings, output.source_sightings)
     demands = check_demands(domain, outcome, pairing)
     others = [index for index in range(len(pairing.things)) if index not in (*outcome.vacated, *outcome.changed)]
     marks = find_marks(source, output, demands)
@@ -51,9 +52,9 @@ def compare(domain: Domain, outcome: Outcome, source: Source, output: Reading) -
         blurred = [index for index, ratio in zip(kept, ratios, strict=True) if ratio < MIN_OBJECT_SHARPNESS]
         damage += _surface_faults(pairing, marks, _clear_of(demands, blurred, source), damage)
     demands = [_with_drawing(demand, marked, outcome) for demand, marked in zip(demands, marks.edits, strict=True)]
-    unmet = [demand.fault for demand in demands if demand.fault]
+    unmet = [_around(demand.fault, demand.drawn, source) for demand in demands if demand.fault]
     if of_objects and not demands:
-        unmet = [Fault(FaultKind.EDITED_ANYWAY, of_objects[0].objects, of_objects[0].sentence)]
+        unmet = [replace(of_objects[0], kind=FaultKind.EDITED_ANYWAY, detail=of_objects[0].sentence)]
 
     faults = [*unmet, *damage]
     if whole:
@@ -99,7 +100,11 @@ def _object_faults(pairing: Pairing, demands: Sequence[Demand], others: Sequence
         elif pairing.altered(index):
             yield Fault(FaultKind.CHANGED_OTHER, (index,), pairing.name(index))
     for extra in extras:
-        yield Fault(FaultKind.EXTRA_OBJECT, (), f"a {spelled(extra.attributes)}")
+        yield _around(Fault(FaultKind.EXTRA_OBJECT, (), f"a {spelled(extra.attributes)}"), extra, pairing.source)
+
+
+def _around(fault: Fault, drawn: Sighting | None, source: Source) -> Fault:
+    return replace(fault, box=tuple((drawn.box / np.tile(source.image.size, 2)).tolist())) if drawn else fault
 
 
 def _clear_of(demands: Sequence[Demand], objects: Sequence[int], source: Source) -> list[int]:

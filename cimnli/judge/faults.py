@@ -1,6 +1,6 @@
 """What can be wrong with an output."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -64,6 +64,8 @@ class Fault:
     kind: FaultKind
     objects: tuple[int, ...] = ()  # those concerned, as indices into the source scene's objects
     detail: str = ""  # for people: those objects by name, or what was seen
+    # Around a faulty object that the output has drawn anew, in shares of the picture's width and height.
+    box: tuple[float, ...] | None = field(default=None, compare=False, repr=False)
 
     @property
     def sentence(self) -> str:

@@ -17,7 +17,9 @@ from cimnli.generation import rig
 from cimnli.jobs.pools import map_in_threads
 from cimnli.judge import artifacts, inspector
 from cimnli.judge.comparison import compare
+from cimnli.judge.edits import check_demands
 from cimnli.judge.inspector import Sighting
+from cimnli.judge.pairing import Pairing
 from cimnli.judge.reading import Reading
 from cimnli.judge.sources import Aligned, Source, Sources
 from cimnli.judge.verdict import Verdict
@@ -116,6 +118,14 @@ class Judge:
             return compare(self.split.domain, outcome, sources[k], readings[k])
 
         return list(map_in_threads(verdict, range(len(outputs))))
+
+    def sees_the_edit_in_its_source(self, instruction: Instruction) -> bool:
+        """Whether returning the source would pass for the edit, as it does where the instruction is impossible."""
+        source = self.sources[instruction.source]
+        seen = self._in_source(source)
+        outcome = right_outcome(instruction, Facts.of(source.scene), self.split.domain)
+        demands = check_demands(self.split.domain, outcome, Pairing(source, source.image, seen, seen))
+        return not any(demand.fault for demand in demands)
 
     def _read(self, sources: Sequence[Source], outputs: Sequence[Aligned]) -> list[Reading]:
         toned = list(map_in_threads(lambda k: sources[k].corrected(outputs[k]), range(len(outputs))))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 
@@ -11,7 +12,6 @@ from cimnli.datasets.camera import Floats
 from cimnli.datasets.scenes import SceneObject
 from cimnli.judge.boxes import region
 from cimnli.judge.inspector import Sighting
-from cimnli.judge.reading import Reading
 from cimnli.judge.sources import Source
 
 MAX_DRIFT = 0.5  # of an object that keeps its place, in the world's units, where a small object is 0.7 wide
@@ -26,12 +26,15 @@ class Pairing:
     """Objects are indices into the source scene's. What the inspector misreads in the source is not held against
     the output, and pixels that didn't change overrule it."""
 
-    def __init__(self, source: Source, output: Reading) -> None:
+    def __init__(
+        self, source: Source, image: Image.Image, seen: Sequence[Sighting], seen_before: Sequence[Sighting]
+    ) -> None:
+        """`image` is the corrected output. The sightings are the inspector's, in that and in the source."""
         self.source = source
         self.things = source.scene.objects
-        self._difference = np.asarray(output.image, np.int16) - np.asarray(source.image)  # [H, W, 3]
-        self.before, phantoms = _pair(self.things, output.source_sightings)
-        self.now, extras = _pair(self.things, output.sightings)
+        self._difference = np.asarray(image, np.int16) - np.asarray(source.image)  # [H, W, 3]
+        self.before, phantoms = _pair(self.things, seen_before)
+        self.now, extras = _pair(self.things, seen)
         # An object that the inspector misplaces or imagines in the source, it misplaces or imagines here too.
         self.extras = [extra for extra in extras if not self._imagined(extra, phantoms)]
 

@@ -1,12 +1,13 @@
 """A source image, with all that is worked out once to hold outputs against it."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from cimnli.datasets.camera import Floats
 from cimnli.datasets.scenes import Scene
 from cimnli.datasets.storage.split import Split
 from cimnli.judge.alignment import Alignment, align
@@ -36,9 +37,19 @@ class Source:
         self.image = original.resize(size, Image.Resampling.BICUBIC)
         self.labels = np.asarray(mask.resize(size, Image.Resampling.NEAREST))  # 0 on the floor, k + 1 on object k
         self.boxes = np.array([thing.box for thing in scene.objects]) * scale  # [N, 4]
-        self.sharpness = sharpness(self.image, self.boxes)
-        self._detail = detail_of(self.image)
-        self._registration = Registration(original, mask)
+        self._mask = mask
+
+    @cached_property
+    def sharpness(self) -> Floats:
+        return sharpness(self.image, self.boxes)
+
+    @cached_property
+    def _detail(self) -> NDArray[np.float32]:
+        return detail_of(self.image)
+
+    @cached_property
+    def _registration(self) -> Registration:
+        return Registration(self.original, self._mask)
 
     def align(self, output: Image.Image) -> Aligned:
         alignment = align(output, self._registration)

@@ -40,7 +40,7 @@ class Split:
         self.name = name
         self.folder = Path(root) / name
         self.manifest = read_manifest(self.root)
-        self.benchmark = self.manifest.benchmark and self.manifest.benchmark.name
+        self.benchmark = self.manifest.benchmark.name if self.manifest.benchmark else None
         self.image_suffix = ".webp" if self.benchmark else ".png"
         self.domain = load_domain(self.manifest.settings.domain)
         if name not in self.manifest.splits:

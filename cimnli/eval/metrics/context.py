@@ -94,6 +94,7 @@ class Scores:
     overall: dict[str, float] = field(default_factory=dict)  # a value for the whole set
     notes: dict[str, str] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)  # for run.json: what else the figures depend on
+    references: dict[str, dict[str, float]] = field(default_factory=dict)  # by figure: what `copy` and `oracle` get
 
 
 @dataclass(frozen=True)

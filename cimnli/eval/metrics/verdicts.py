@@ -1,22 +1,26 @@
 """`success`, `edit_made` and `rest_kept`: the judge's verdicts."""
 
+import json
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
 from cimnli.datasets.kinds import KINDS
 from cimnli.datasets.records import Instruction
+from cimnli.datasets.scenes import Scene
 from cimnli.errors import CimnliError
 from cimnli.eval.attribution import failed_stage
 from cimnli.eval.features import cached_rows
 from cimnli.eval.metrics.context import Context, Metric, Scores
 from cimnli.eval.predictions import Predictions
+from cimnli.eval.summary import overall_mean
 from cimnli.jobs.files import digest
 from cimnli.jobs.pools import map_in_threads
 from cimnli.judge.error_rates import close_error_rates
+from cimnli.judge.failures import failure_of
 from cimnli.judge.judging import CHUNK, VERSION, Judge
 from cimnli.judge.verdict import Verdict
 
@@ -36,12 +40,16 @@ def _score(context: Context) -> Scores:
     scores = Scores({name: [100.0 * getattr(verdict, name) for verdict in verdicts] for name in _NAMES})
     scores.columns["fault"] = [str(verdict.faults[0].kind) if verdict.faults else "" for verdict in verdicts]
     scores.columns["reason"] = [verdict.reason for verdict in verdicts]
+    scores.columns["failed_as"] = [str(failure_of(verdict) or "") for verdict in verdicts]
+    scenes = (context.split.scenes[source] for source in context.sources)
+    scores.columns["fault_boxes"] = list(map(_fault_boxes, verdicts, scenes))
     if any(stages := list(_stages(context, verdicts))):
         scores.columns["stage"] = stages
     scores.settings = {"weights_sha256": judge.weights_sha256}
-    if context.split.has_targets:
-        ceiling = _ceiling(judge, list({example.id: example.instruction for example in context.examples}.values()))
-        scores.notes["success"] = f"the judge accepts {ceiling:.1f}% of these examples' true targets"
+    instructions = list({example.id: example.instruction for example in context.examples}.values())
+    references = scores.references["success"] = _references(judge, instructions)
+    if "oracle" in references:
+        scores.notes["success"] = f"the judge accepts {references['oracle']:.1f}% of these examples' true targets"
     kinds = {example.instruction.kind for example in context.examples} & set(KINDS)
     if 0 < len(kinds) < len(KINDS):
         partial = f"all is the mean of only {len(kinds)} of the {len(KINDS)} kinds"
@@ -77,21 +85,40 @@ def _stages(context: Context, verdicts: Sequence[Verdict]) -> Iterator[str]:
         )
 
 
-def _ceiling(judge: Judge, instructions: Sequence[Instruction]) -> float:
-    """The percentage of their true targets that the judge accepts. Every run on them shares it."""
-    if judge.split.benchmark:
-        recorded = close_error_rates()
-        if (recorded.version, recorded.weights_sha256) == (VERSION, judge.weights_sha256):
-            return 100 * fmean(i.id not in recorded.rejected[judge.split.benchmark] for i in instructions)
+def _fault_boxes(verdict: Verdict, scene: Scene) -> str:
+    """Around what its first fault concerns, in the dataset's pixels, as JSON."""
+    if not verdict.faults:
+        return ""
+    fault = verdict.faults[0]
+    if fault.box:
+        return json.dumps([(np.array(fault.box) * np.tile(scene.image_size, 2)).round().astype(int).tolist()])
+    return json.dumps([scene.objects[index].box for index in fault.objects]) if fault.objects else ""
 
-    def accepted() -> Iterator[NDArray[np.float32]]:
+
+def _references(judge: Judge, instructions: Sequence[Instruction]) -> dict[str, float]:
+    """The `success` of returning the source, and of the true targets. Every run on these instructions shares them."""
+    split = judge.split
+    ids = [instruction.id for instruction in instructions]
+    name = f"judge{VERSION}-{digest(judge.weights_sha256)[:16]}"
+
+    def of_sources() -> Iterator[NDArray[np.float32]]:
+        yield np.array([[judge.sees_the_edit_in_its_source(i)] for i in instructions], np.float32)
+
+    def of_targets() -> Iterator[NDArray[np.float32]]:
         for start in tqdm(range(0, len(instructions), CHUNK), "judging true targets", unit="batch", delay=1):
             chunk = instructions[start : start + CHUNK]
-            verdicts = judge([i.id for i in chunk], [judge.split.image(i.target) for i in chunk])
+            verdicts = judge([i.id for i in chunk], [split.image(i.target) for i in chunk])
             yield np.array([[verdict.success] for verdict in verdicts], np.float32)
 
-    name = f"judge{VERSION}-{digest(judge.weights_sha256)[:16]}"
-    return 100 * float(cached_rows(name, judge.split, [i.target for i in instructions], accepted).mean())
+    accepted = pd.DataFrame({"copy": cached_rows(f"{name}-copy", split, ids, of_sources)[:, 0]})
+    recorded = close_error_rates()
+    if split.benchmark and (recorded.version, recorded.weights_sha256) == (VERSION, judge.weights_sha256):
+        accepted["oracle"] = [each not in recorded.rejected[split.benchmark] for each in ids]
+    elif split.has_targets:
+        accepted["oracle"] = cached_rows(name, split, ids, of_targets)[:, 0]
+    kinds = pd.DataFrame({"kind": [i.kind for i in instructions]} if split.entry.reasoning else {})
+    means = {model: 100 * float(overall_mean(kinds, accepted[model].astype(float))) for model in accepted}
+    return {model: round(mean, 4) for model, mean in means.items() if not np.isnan(mean)}
 
 
-VERDICTS = Metric(_NAMES, VERSION, _score, details=("fault", "reason", "stage"))
+VERDICTS = Metric(_NAMES, VERSION, _score, details=("failed_as", "fault", "reason", "stage", "fault_boxes"))

@@ -1,6 +1,7 @@
 """A study's folder: the examples that every rater gets, with their images, and each rater's answers."""
 
 import hashlib
+import logging
 import secrets
 import unicodedata
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ from cimnli.judge.faults import Fault
 FORMAT_VERSION = 1
 RECORD = "study.json"
 MAX_MODELS, MAX_EXAMPLES, MAX_NAME = 12, 2000, 60
+
+log = logging.getLogger(__name__)
 
 
 class Contender(BaseModel):
@@ -118,6 +121,8 @@ def draw_design(runs: Sequence[Run], split: Split, examples: int, seed: int) -> 
             raise CimnliError(f"{run.folder} has no images. Give the run of an editor.")
     if len(names := {(run.record.model.name, run.record.model.train_size) for run in runs}) < len(runs):
         raise CimnliError(f"These {len(runs)} runs are of {len(names)} models. Evaluate each under its own --name.")
+    for run in (run for run in runs if not {"edit_made", "rest_kept"} <= run.record.metrics.keys()):
+        log.warning("%s lacks edit_made or rest_kept, so its raters can't be held against the judge.", run.folder)
     split.require_targets_to_look_at()
     tables = [_first_samples(run) for run in runs]
     first = runs[0].record

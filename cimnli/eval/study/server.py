@@ -13,16 +13,17 @@ from urllib.parse import parse_qsl, urlsplit
 from pydantic import BaseModel, Field, StrictBool
 
 from cimnli.datasets.storage.benchmarks import open_benchmark
+from cimnli.datasets.storage.images import open_image
 from cimnli.datasets.storage.manifest import DEFAULT_FOLDER
 from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
+from cimnli.eval.pages.templates import filled
 from cimnli.eval.runs import open_run
 from cimnli.eval.study import design as stored
-from cimnli.eval.study.tally import QUESTIONS, TABLE, table6
+from cimnli.eval.study.tally import DISAGREEMENTS, QUESTIONS, TABLE, disagreements, table6
 from cimnli.jobs.files import claim, write
 from cimnli.jobs.spreadsheets import to_csv
 
-_PAGE = Path(__file__).with_name("page.html")
 _MAX_BODY = 4096
 _EXAMPLES = 30
 
@@ -106,7 +107,13 @@ class _Server(ThreadingHTTPServer):
             for number, item in enumerate(self.design.items)
             if item.shown
         ]
-        return {"name": self.design.name, "questions": list(QUESTIONS.values()), "items": items}
+        with open_image(stored.image_path(self.folder, self.design.items[0], "source")) as source:
+            return {
+                "name": self.design.name,
+                "questions": list(QUESTIONS.values()),
+                "size": source.size,
+                "items": items,
+            }
 
     def image(self, rater: str, item: int, place: str) -> bytes:
         what = place if place in ("source", "target") else self.design.order(rater, item)[int(place)]
@@ -129,7 +136,9 @@ class _Server(ThreadingHTTPServer):
             raise CimnliError("This page belongs to another study. Reload it.")
 
     def write_table(self) -> None:
-        write(self.folder / TABLE, to_csv(table6(self.design, stored.read_sheets(self.folder))))
+        sheets = stored.read_sheets(self.folder)
+        write(self.folder / TABLE, to_csv(table6(self.design, sheets)))
+        write(self.folder / DISAGREEMENTS, to_csv(disagreements(self.design, sheets)))
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -174,7 +183,7 @@ class _Handler(BaseHTTPRequestHandler):
         query = dict(parse_qsl(address.query, keep_blank_values=True))
         match self.command, address.path:
             case "GET", "/":
-                return "text/html", _PAGE.read_bytes()
+                return "text/html", filled("study").encode()
             case "GET", "/state":
                 return "application/json", json.dumps(self.server.state(stored.rater_name(query["rater"]))).encode()
             case "GET", "/image":
