@@ -175,6 +175,11 @@ def test_neurosim_takes_this_domains_weights_and_other_models_never_score(world,
     run = cimnli.evaluate("neurosim", data=world, out=tmp_path / "run", metrics="retrieval_r1,program_outcome")
     assert run.record.model.card.details["domain"] == "minecraft"
     assert run.value("program_outcome") == 100 and run.value("retrieval_r1") > 70
+    [table] = cimnli.tables(run.folder, tmp_path / "tables").values()  # none of the paper's, which are of CLEVR
+    assert table[["model", "metric", "all"]].to_numpy().tolist() == [
+        ["neurosim", "retrieval_r1", pytest.approx(run.value("retrieval_r1"), abs=0.01)]
+    ]
+    assert cimnli.leaderboard(tmp_path / "board", [run.folder]) == tmp_path / "board/minecraft/README.md"
     for model in ("neurosim-e2e", "neurosim-plus", "neurosim-grammar", "timgan", "timgan-ns", "geneva", "tirg"):
         with pytest.raises(CimnliError, match=r"(not|no weights for) minecraft"):
             cimnli.evaluate(model, data=world, out=tmp_path / model)

@@ -140,6 +140,8 @@ def tables(
             .drop(columns=["train_size", "origin"])
             .to_string(index=False, na_rep="", float_format=_figure)
         )
+    for table in (table for table in made.values() if "metric" in table):  # of another domain
+        print(table[["model", "metric", "on", "all", "add", "remove", "change"]].to_string(index=False, na_rep=""))
     if "success" in made:
         _print_ranking(made)
     print(f"Wrote {len(made)} tables in {out}")

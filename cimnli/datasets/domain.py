@@ -169,9 +169,13 @@ class Domain(_Entry):
         return {}
 
 
+def domain_files() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(FOLDER.glob("*.toml"))}
+
+
 @cache
 def load_domain(name: str) -> Domain:
-    files = {path.stem: path for path in FOLDER.glob("*.toml")}
+    files = domain_files()
     if name not in files:
         raise unknown_name("domain", name, files)
     return Domain(name=name, **tomllib.loads(files[name].read_text("utf-8")))

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 from pydantic import BaseModel, Field
 
+from cimnli.datasets.domain import CLEVR
 from cimnli.datasets.kinds import IMPOSSIBLE
 from cimnli.errors import CimnliError
 from cimnli.eval.examples import Selection
@@ -83,6 +84,10 @@ class DatasetRecord(BaseModel):
     hard: bool
     reasoning: bool = False
     benchmark: str | None = None
+
+    @property
+    def domain(self) -> str:
+        return self.settings.get("domain", CLEVR)  # the first release had no other
 
 
 class MetricRecord(BaseModel):

@@ -10,6 +10,7 @@ from cimnli.datasets.storage.benchmarks import CHECKSUMS, open_benchmark
 from cimnli.errors import CimnliError
 from cimnli.eval.gap import direct_and_original
 from cimnli.eval.runs import EXAMPLES, RECORD, SUMMARY, Run
+from cimnli.eval.slices import MAIN_SLICES
 from cimnli.eval.summary import estimates
 from cimnli.jobs.markdown import markdown_grid
 from cimnli.jobs.outputs import OutputFolder
@@ -83,8 +84,8 @@ def _require_admissible(run: Run, name: str) -> None:
     whole = {"kind", "success"} <= set(examples) and sorted(
         zip(examples["id"], examples["kind"], strict=True)
     ) == wanted
-    counted = estimates(examples, ["success"]) if whole else None
-    if counted is None or any(run.value("success", row.slice) != row.value for row in counted.itertuples()):
+    counted = estimates(examples, ["success"]).itertuples() if whole else ()
+    if not whole or any(run.value("success", row.slice) != row.value for row in counted if row.slice in MAIN_SLICES):
         raise CimnliError(
             f"The {EXAMPLES} of {run.folder} is incomplete, or doesn't give its {SUMMARY}. {again} again."
         )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
+from cimnli.datasets.domain import domain_files
 from cimnli.datasets.storage.benchmarks import CHECKSUMS
 from cimnli.errors import CimnliError
 from cimnli.eval.runs import RECORD, SUMMARY, Run
@@ -15,6 +16,7 @@ from cimnli.jobs.outputs import OutputFolder
 from cimnli.judge.judging import VERSION
 from cimnli.leaderboards.absences import NOT_RUN, read_reasons, write_reasons
 from cimnli.leaderboards.benchmark_board import BenchmarkBoard
+from cimnli.leaderboards.domains import DomainBoard, by_domain
 from cimnli.leaderboards.entries import Entry, commonest_data, data_of, gather, open_runs
 from cimnli.leaderboards.measured import estimate
 from cimnli.leaderboards.other_tables import STATISTICS
@@ -30,7 +32,7 @@ _CLASSES = {"zero-shot": "Zero-shot", "weak": "Weakly supervised", "supervised":
 def leaderboard(folder: str | Path = "leaderboards", add: Iterable[str | Path] = ()) -> Path:
     """Copies the runs to add into `folder`/runs, then writes its tables and its page anew. Returns the page.
 
-    A benchmark's runs go to its own leaderboard, in `folder`/NAME.
+    A benchmark's runs go to its own leaderboard, in `folder`/NAME. So do those of a domain other than CLEVR's.
     """
     folder = Path(folder)
     if (folder / RECORD).exists() or any(folder.glob(f"*/{RECORD}")):
@@ -40,10 +42,14 @@ def leaderboard(folder: str | Path = "leaderboards", add: Iterable[str | Path] =
     for run in (run for run in runs if run.record.dataset.reasoning and run.record.dataset.benchmark not in CHECKSUMS):
         raise CimnliError(f"{run.folder} is of a private reasoning split. Give it to `cimnli tables` instead.")
     on_benchmarks = {name: [run for run in runs if run.record.dataset.benchmark == name] for name in CHECKSUMS}
-    boards = [
+    elsewhere: dict[str, list[Run]] = {
+        name: [] for name in domain_files() if (folder / name / "runs").is_dir()
+    } | by_domain(runs)
+    boards: list[BenchmarkBoard | DomainBoard] = [
         BenchmarkBoard(folder / name, own) for name, own in on_benchmarks.items() if own or (folder / name).is_dir()
     ]
-    others = [run for run in runs if not run.record.dataset.benchmark]
+    boards += [DomainBoard(folder / name, own) for name, own in elsewhere.items()]
+    others = [run for run in runs if not run.record.dataset.benchmark and run.record.dataset.domain not in elsewhere]
     has_paper_runs = others or (not runs and (not boards or (folder / "runs").is_dir()))
     pages = [_papers_board(folder, added, others)] if has_paper_runs else []
     return [*pages, *(board.write() for board in boards)][0]

@@ -28,7 +28,7 @@ class Layout:
 
 
 _RECALL, _RETRIEVAL = ("r1", "r3"), ("retrieval_r1", "retrieval_r3")
-_BY_HOPS = [
+BY_HOPS = [
     f"{operation}/{hops}" for operation in PAPERS_OPERATIONS for hops in range(OPERATIONS[operation].own_hops, 4)
 ]
 
@@ -70,9 +70,9 @@ _OF_THE_PAPER = [
     Layout("Retrieval", _overall(*_RETRIEVAL), 4, _RETRIEVERS),
     Layout("The hybrid: NeuroSIM rewrites, an editor edits", _QUALITY, 5, ("timgan", "timgan-ns"), _hybrid_or_part),
     Layout("CIM-NLI-LARGE by operation", _sliced("large", PAPERS_OPERATIONS, *_RECALL), 11, _EDITORS),
-    Layout("Retrieval by operation and hops", _sliced("test", _BY_HOPS, "retrieval_r1"), 12, _RETRIEVERS),
+    Layout("Retrieval by operation and hops", _sliced("test", BY_HOPS, "retrieval_r1"), 12, _RETRIEVERS),
     Layout("Recall by operation and training size", _sliced("test", PAPERS_OPERATIONS, *_RECALL), 13, _EDITORS),
-    Layout("Recall by operation and hops", _sliced("test", _BY_HOPS, "r1"), 14, _EDITORS),
+    Layout("Recall by operation and hops", _sliced("test", BY_HOPS, "r1"), 14, _EDITORS),
     _end_to_end("by operation", _sliced("test", PAPERS_OPERATIONS, "r1"), 15, 13),
     _end_to_end("on CIM-NLI-LARGE", _LARGE, 16, 3),
     _end_to_end("zero-hop against multi-hop", _HOPS, 17, 3),
@@ -83,7 +83,7 @@ _OF_THE_PAPER = [
 LAYOUTS = {f"table{layout.paper}": layout for layout in _OF_THE_PAPER} | {
     "success": Layout(
         "Success by operation and hops",
-        {name.replace("/", "_"): Cell("test", name, "success") for name in ("all", *PAPERS_OPERATIONS, *_BY_HOPS)},
+        {name.replace("/", "_"): Cell("test", name, "success") for name in ("all", *PAPERS_OPERATIONS, *BY_HOPS)},
         models=_EDITORS,
     ),
     "wording": Layout(

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from cimnli.datasets.domain import domain_files
 from cimnli.jobs.outputs import OutputFolder, require_apart
 from cimnli.jobs.spreadsheets import to_csv
 from cimnli.leaderboards import reasoning
 from cimnli.leaderboards.absences import read_reasons
+from cimnli.leaderboards.domains import by_domain, domain_table, domain_title
 from cimnli.leaderboards.entries import gather, open_runs
 from cimnli.leaderboards.latex import latex
 from cimnli.leaderboards.layouts import LAYOUTS
@@ -34,10 +36,11 @@ def tables(
     require_apart(Path(out), [*paths, *(run.folder for run in opened), _path(statistics), _path(study)])
     folder = tables_folder(Path(out))
     by_kind = [run for run in opened if run.record.dataset.reasoning]
-    others = [run for run in opened if not run.record.dataset.reasoning]
+    elsewhere = by_domain(opened)
+    others = [run for run in opened if not run.record.dataset.reasoning and run.record.dataset.domain not in elsewhere]
     made: dict[str, pd.DataFrame] = {}
     files: dict[str, str | bytes | None] = {}
-    if others or not by_kind:
+    if others or not (by_kind or elsewhere):
         entries = gather(others)
         absent = read_reasons(paths)
         made = {name: results(layout, entries, absent) for name, layout in LAYOUTS.items()}
@@ -46,8 +49,10 @@ def tables(
         files = {f"{name}.png": picture for name, picture in plots(entries).items()}
     if by_kind:
         made[reasoning.NAME] = reasoning.reasoning_table(by_kind)
+    made |= {domain: domain_table(own) for domain, own in elsewhere.items()}
     # A table of an earlier call must not pass for one of these runs.
-    files = {f"{name}.{kind}": None for name in (*_TITLES, reasoning.NAME) for kind in ("csv", "md", "tex")} | files
+    names = (*_TITLES, reasoning.NAME, *domain_files())
+    files = {f"{name}.{kind}": None for name in names for kind in ("csv", "md", "tex")} | files
     for name, table in made.items():
         made[name] = table.round(2) if name in LAYOUTS else table  # the others round for themselves, and only once
         shown = printed(table)
@@ -70,6 +75,8 @@ def tables_folder(out: Path) -> OutputFolder:
 def title(name: str) -> str:
     if name == reasoning.NAME:
         return reasoning.TITLE
+    if name not in _TITLES:
+        return domain_title(name)
     return f"{_TITLES[name]} (the paper's Table {name[5:]})" if name.startswith("table") else _TITLES[name]
 
 

@@ -25,7 +25,7 @@ def render_report(run: Run) -> str:
     stages = Counter(output.stage for output in failed)
     rates = None
     if judged:
-        domain = load_domain(record.dataset.settings["domain"])
+        domain = load_domain(record.dataset.domain)
         rates = close_error_rates() if record.dataset.reasoning else error_rates(domain)
     return filled(
         "report",

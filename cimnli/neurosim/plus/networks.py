@@ -107,6 +107,9 @@ class Networks(nn.Module):
 
 
 def load_networks(path: Path, name: str = NAME) -> tuple[Networks, dict[str, Any]]:
+    if name == REFERENCE:  # its file holds only the reader, since the rest is as shipped
+        networks, _ = load_networks(SHIPPED / f"{NAME}.safetensors")
+        return networks, load_weights(path, networks.reader, name) | {"supervision": "supervised"}
     hard = bool(load_card(path).get("trained_for_hard"))
     networks = Networks(stored_domain(path, name), hard=hard).eval()
     return networks, load_weights(path, networks, name) | {"supervision": "weak" if name == NAME else "supervised"}

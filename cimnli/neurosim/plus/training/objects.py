@@ -90,6 +90,10 @@ def _cut_nouns(training_set: TrainingSet, whole: Tensor) -> tuple[Tensor, Tensor
     objects, fronts = whole[torch.randint(len(whole), (2, _CUT_NOUNS))]
     crops, seen, moves = _crops(training_set, objects, fronts, 1)
     seen = seen + moves
+    # A box of another size and height, or the reader would guess the noun from those and not look.
+    zoom, lift = (2 * torch.rand(2, _CUT_NOUNS, 1, device=seen.device) - 1).unbind()
+    pivot = torch.where(seen[:, 2:] > seen.new_tensor(IMAGE_SIZE) - 1, seen[:, 2:], seen[:, :2]).repeat(1, 2)
+    seen = pivot + (seen - pivot) * (1 + 0.25 * zoom) + 20 * lift * seen.new_tensor([0, 1, 0, 1])
     half = _CUT_NOUNS // 2
     crops[:half] = crops[:half].flip(2)
     seen[:half, 0::2] = IMAGE_SIZE[0] - seen[:half, 0::2].flip(1)

@@ -61,7 +61,7 @@ def train(request: TrainingRequest) -> Path:
             training_set.instances = training_set.instances._replace(poses=_as_read(networks, training_set).poses)
             spent = {"reader": train_reader(stages["reader"], networks.reader, training_set)}
         path = request.out / f"{card['model']}.safetensors"
-        save_weights(path, networks, card | {"stages": spent, "device": device.type})
+        save_weights(path, networks if close else networks.reader, card | {"stages": spent, "device": device.type})
     return path
 
 
