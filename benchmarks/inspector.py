@@ -186,7 +186,8 @@ def damaged(bench, kinds):
             yield case.instruction, output.image if whole or objects_whole else image
 
     for name, damage in kinds.items():
-        rates[name] = percent(bench.row(name, outputs(name, damage), right=False))
+        if accepted := bench.row(name, outputs(name, damage), right=False):  # a domain may have no case of a kind
+            rates[name] = percent(accepted)
     return rates
 
 

@@ -14,6 +14,7 @@ class StudioEntry:
     lights: Mapping[str, Vector]  # where they stand before each scene moves them
     qualities: Mapping[str, Quality]  # under the names of QUALITIES
     credit: str  # for a dataset's card
+    scenic: bool = False  # whether its background has sharp edges, on which the judge is more lenient
 
 
 def _sunlit(samples: int) -> Quality:
@@ -33,5 +34,6 @@ STUDIOS = {
         {"sun": (0.6, -4.6, 7.5)},
         {"default": _sunlit(4), "high": _sunlit(64), "reference": _sunlit(512)},
         "Its models and textures are cimnli's own, and are not affiliated with the makers of Minecraft.",
+        scenic=True,
     ),
 }

@@ -18,6 +18,7 @@ from cimnli.learning.detector import STRIDE
 THRESHOLD = 2.25
 SAME_SHADING_THRESHOLD = 1.0  # on an edited object that keeps its outline and its shading
 MIRROR_THRESHOLD = 4.0  # on another object that may reflect the edit
+SCENERY_THRESHOLD = 5.5  # on a sharp edge of the background, where half a pixel of misalignment looks like a mark
 _EDIT_MARGIN = 5  # pixels around the edited object's boxes that belong to the edit
 _OWNERS_SHARE = 0.3  # of a mark, or of what it lies on: a smaller part is the mark spilling over
 _FLOOR = 0  # as an owner. k + 1 is the source's object k, and -1 - k is the place of demand k.
@@ -39,7 +40,7 @@ def find_marks(source: Source, output: Reading, demands: Sequence[Demand]) -> Ma
     owners = by_cell(_owners(source, demands))
     # Not at the seam where the source fills in for what the output lacks.
     judged = ndimage.binary_erosion(by_cell(source.shown(output.alignment)), border_value=1)
-    marked = output.artifacts > _thresholds(owners, source, demands)
+    marked = output.artifacts > _thresholds(owners, by_cell(source.scenery), source, demands)
     marks, count = ndimage.label(judged & marked)
     shares: dict[int, float] = {}
     for number in range(1, count + 1):
@@ -55,11 +56,13 @@ def find_marks(source: Source, output: Reading, demands: Sequence[Demand]) -> Ma
     return Marks(edits, shares.get(_FLOOR, 0), sorted(owner - 1 for owner in shares if owner > 0))
 
 
-def _thresholds(owners: NDArray[np.int16], source: Source, demands: Sequence[Demand]) -> NDArray[np.float64]:
+def _thresholds(
+    owners: NDArray[np.int16], scenery: NDArray[np.bool_], source: Source, demands: Sequence[Demand]
+) -> NDArray[np.float64]:
     mirrors = [k + 1 for k, thing in enumerate(source.scene.objects) if thing.look.reflective]
     same_shading = [-1 - k for k, demand in enumerate(demands) if demand.same_shading]
-    places = [np.isin(owners, mirrors), np.isin(owners, same_shading)]
-    return np.select(places, [MIRROR_THRESHOLD, SAME_SHADING_THRESHOLD], THRESHOLD)
+    places = [np.isin(owners, mirrors), np.isin(owners, same_shading), scenery & (owners == _FLOOR)]
+    return np.select(places, [MIRROR_THRESHOLD, SAME_SHADING_THRESHOLD, SCENERY_THRESHOLD], THRESHOLD)
 
 
 def _owners(source: Source, demands: Sequence[Demand]) -> NDArray[np.int16]:

@@ -6,10 +6,12 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from scipy import ndimage
 
 from cimnli.datasets.camera import Floats
 from cimnli.datasets.scenes import Scene
 from cimnli.datasets.storage.split import Split
+from cimnli.generation.studios import STUDIOS
 from cimnli.judge.alignment import Alignment, align
 from cimnli.judge.registration import Registration
 from cimnli.judge.sharpness import detail_of, sharpness, unsharpened
@@ -17,6 +19,7 @@ from cimnli.judge.tone import Tone, ToneCorrection
 from cimnli.judge.views import CLEVR_VIEW, View, view_of
 
 _KEPT = 64  # sources, the latest first
+_SHARP_EDGE = 36  # levels of 255, between pixels that are two apart
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,9 @@ class Aligned:
 class Source:
     """`image`, `labels` and `boxes` are at the judged size: the networks' width, in the dataset's own shape."""
 
-    def __init__(self, scene: Scene, original: Image.Image, mask: Image.Image, view: View = CLEVR_VIEW) -> None:
+    def __init__(
+        self, scene: Scene, original: Image.Image, mask: Image.Image, view: View = CLEVR_VIEW, *, scenic: bool = False
+    ) -> None:
         self.scene = scene
         self.original = original
         self.view = view
@@ -38,10 +43,20 @@ class Source:
         self.labels = np.asarray(mask.resize(size, Image.Resampling.NEAREST))  # 0 on the floor, k + 1 on object k
         self.boxes = np.array([thing.box for thing in scene.objects]) * scale  # [N, 4]
         self._mask = mask
+        self._scenic = scenic
 
     @cached_property
     def sharpness(self) -> Floats:
         return sharpness(self.image, self.boxes)
+
+    @cached_property
+    def scenery(self) -> NDArray[np.bool_]:
+        """[H, W]: near a sharp edge that is no object's, as of a cloud or a hard shadow."""
+        if not self._scenic:
+            return np.zeros(self.labels.shape, bool)
+        steps = ndimage.morphological_gradient(np.asarray(self.image), (3, 3, 1)).max(2)
+        edges = (steps > _SHARP_EDGE) & (ndimage.maximum_filter(self.labels, 13) == 0)
+        return ndimage.maximum_filter(edges, 13)
 
     @cached_property
     def _detail(self) -> NDArray[np.float32]:
@@ -76,7 +91,10 @@ class Sources:
     def __init__(self, split: Split) -> None:
         scenes = split.scenes
         view = view_of(split)
-        self._source = lru_cache(_KEPT)(lambda name: Source(scenes[name], split.image(name), split.mask(name), view))
+        scenic = STUDIOS[split.domain.studio].scenic
+        self._source = lru_cache(_KEPT)(
+            lambda name: Source(scenes[name], split.image(name), split.mask(name), view, scenic=scenic)
+        )
 
     def __getitem__(self, scene_id: str) -> Source:
         return self._source(scene_id)

@@ -18,6 +18,7 @@ _FLOOR_SPACING = 3  # cells between the floor's samples
 _ROUNDS = 6
 _OUTLIER = 8 / 255  # a sample's residual at which its weight halves
 _GREY = 0.47  # about the floor's level
+_COLOURFUL = 0.15  # between a floor's channels, from which it is not grey
 # How firmly each term is held at zero: offsets, gains, curvature, saturation, and the five of the gradient.
 _RIDGE = np.diag([1e-6] * 3 + [6e-4] * 3 + [3e-5, 6e-4] + [2e-4] * 5)
 
@@ -51,13 +52,12 @@ class ToneCorrection:
         floor_change = -255 * (terms[labels == 0] @ self._fitted)  # [F, 3]
         by_channel = floor_change.mean(0)
         low, high = np.percentile(floor_change.mean(1), [5, 95])
-        floor_gains = 1 + by_channel / 255 / before[labels == 0].mean(0).clip(1e-3)
         self.tone = Tone(
             change=float(np.abs(floor_change).mean()),
             brightness=float(by_channel.mean()),
             tint=float(np.ptp(by_channel)),
             gradient=float(high - low),
-            shared=_shared(before, after, labels, floor_gains),
+            shared=_shared(before, after, labels, by_channel / 255, -terms @ self._fitted),
         )
 
     def corrected(self) -> Image.Image:
@@ -120,9 +120,20 @@ def _fit(terms: Array, wanted: Array, labels: NDArray[np.int16]) -> Array:
     return fitted
 
 
-def _shared(before: Array, after: Array, labels: NDArray[np.int16], floor_gains: Array) -> float:
-    """Over the objects, the median slope of their change against what the floor's gains would make of them."""
-    expected = before * (floor_gains - 1)
-    agreement = np.bincount(labels, (expected * (after - before)).sum(1))[1:]
+def _shared(before: Array, after: Array, labels: NDArray[np.int16], floor_change: Array, fitted_change: Array) -> float:
+    """How far the objects follow the floor's change [3], taken as a gain of each channel.
+
+    A coloured floor also changes with saturation and contrast. There they may follow the whole fit [S, 3] instead.
+    """
+    floor = before[labels == 0].mean(0)
+    expectations = [before * floor_change / floor.clip(1e-3)]
+    if np.ptp(floor) > _COLOURFUL:
+        expectations.append(fitted_change)
+    return max(_followed(expected, after - before, labels) for expected in expectations)
+
+
+def _followed(expected: Array, found: Array, labels: NDArray[np.int16]) -> float:
+    """Over the objects, the median slope of the change that is found against the expected one."""
+    agreement = np.bincount(labels, (expected * found).sum(1))[1:]
     energy = np.bincount(labels, (expected**2).sum(1))[1:]
     return float(np.median(agreement[energy > 0] / energy[energy > 0])) if (energy > 0).any() else 1.0

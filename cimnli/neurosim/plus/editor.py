@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import NamedTuple
 
+import torch
 from PIL import Image
 
 from cimnli.datasets.outcome import Outcome
@@ -30,6 +31,7 @@ class ProgramEditor(ABC):
     def __call__(self, image: Image.Image, text: str) -> Image.Image:
         return self.explain(image, text).image
 
+    @torch.inference_mode()  # these are many small steps, on which autograd's bookkeeping counts
     def explain(self, image: Image.Image, text: str) -> Trace:
         sight, trace, outcome, new = self.plan(image, text)
         edited = sight.objects(new)[0] if len(new.boxes) else None
