@@ -8,7 +8,7 @@ A request is a line of scene, text and meaning, parted by tabs. A meaning is edi
 scene's objects: "remove 2", "change 3 red small", "swap 1 3", "move 2 right 1", "move 2 between 0 1",
 "move 2 anywhere", "add red sphere front 4" or "add cube anywhere".
 
-wordings.tsv has 150 requests from each of three models. The grammar was mended on them: a fair score needs new ones.
+wordings.tsv has 900 requests from five models. The grammar was mended on them: a fair score needs new ones.
 """
 
 import argparse

@@ -119,7 +119,9 @@ def test_evaluating_then_tables(here, capsys):
     for target in Path("data/small/test/images").glob("test_*_?.png"):
         Image.open(target).save(Path("my-edits", target.name).with_suffix(".bmp"))
     follow("docs/evaluating.md")
+    follow("docs/reports.md")
     assert "mh" in capsys.readouterr().out.rpartition("report.html")[2]  # what `compare` prints
+    assert Path("figure.pdf").is_file() and Path("compare-neurosim-test-timgan-test.html").is_file()
     follow("docs/tables.md")
     recall = pd.read_csv("tables/table2.csv").query("origin == 'measured'").set_index("model")["r1"]
     assert (recall["my-model"], recall["mine.edit"]) == (100, 0) and "neurosim" in recall
@@ -158,6 +160,7 @@ def test_rewards(here, capsys):
     ("page", "runs"),
     [
         ("README.md", ["mine.edit-test", "neurosim-grammar-cim-bench-1-first9", "neurosim-test"]),
+        ("docs/minecraft.md", ["neurosim-test"]),
         ("docs/hard.md", ["neurosim-plus-hard"]),
         ("docs/baselines.md", ["rewritten-test", "timgan-ns-test"]),
         ("docs/reproducing.md", []),

@@ -41,5 +41,7 @@ def error_rates_file(domain: Domain) -> Path:
     return Path(__file__).with_name(f"{domain.tagged('error_rates')}.json")
 
 
-def error_rates(domain: Domain) -> ErrorRates:
-    return ErrorRates.model_validate_json(error_rates_file(domain).read_bytes())
+def error_rates(domain: Domain) -> ErrorRates | None:
+    """None for a domain whose judge has not been measured."""
+    path = error_rates_file(domain)
+    return ErrorRates.model_validate_json(path.read_bytes()) if path.exists() else None
