@@ -2,8 +2,6 @@
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 BIN := .venv/bin
 READY := .venv/.installed
-# CLIP is left out of the demo: it is a 600 MB download, and the tables don't use it.
-DEMO_METRICS := success,edit_made,rest_kept,rsim,r1,r3,retrieval_r1,retrieval_r3,fid,fd_dino,l1
 
 .PHONY: install demo test lint
 
@@ -16,8 +14,8 @@ $(READY): pyproject.toml
 
 demo: $(READY)
 	$(BIN)/generate-dataset
-	$(BIN)/evaluate --model neurosim --split test --metrics $(DEMO_METRICS)
-	$(BIN)/evaluate --model neurosim --split large --metrics $(DEMO_METRICS)
+	$(BIN)/evaluate --model neurosim --split test
+	$(BIN)/evaluate --model neurosim --split large
 	$(BIN)/cimnli tables runs/neurosim-test runs/neurosim-large --out tables
 
 test: $(READY)

@@ -32,9 +32,9 @@ from cimnli.generation.redrawing import relit, render_missing
 from cimnli.jobs.files import write
 from cimnli.judge.error_rates import ErrorRates, error_rates_file
 from cimnli.judge.faults import FaultKind
-from cimnli.judge.judging import VERSION
 from cimnli.judge.pairing import MAX_DRIFT
 from cimnli.judge.training.autoencoder import autoencoded
+from cimnli.judge.verdict import VERSION
 
 PARTS = ("targets", "habits", "autoencoder", "redrawn", "wrong", "botches", "held-out")
 RENDERED_PARTS = ("autoencoder", "redrawn", "wrong")

@@ -24,7 +24,7 @@ from cimnli.generation.redrawing import relit, render_missing
 from cimnli.jobs.files import write
 from cimnli.jobs.pools import map_in_threads
 from cimnli.judge.error_rates import CLOSE_ERROR_RATES, CloseErrorRates
-from cimnli.judge.judging import VERSION
+from cimnli.judge.verdict import VERSION
 
 PARTS = ("targets", "habits", "misses", "redrawn", "botches")
 REDRAWN_EVERY = 11  # instructions, since such a picture is rendered in full

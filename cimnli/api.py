@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
+from cimnli.datasets.storage import DEFAULT_FOLDER
 from cimnli.datasets.storage.benchmarks import chosen_split
 from cimnli.datasets.storage.images import as_image, read_image
-from cimnli.datasets.storage.manifest import DEFAULT_FOLDER, MANIFEST
+from cimnli.datasets.storage.manifest import MANIFEST
 from cimnli.errors import CimnliError
 from cimnli.learning.request import TrainingRequest
 from cimnli.models import BatchEditor, Explainer, Reply, Trace
@@ -53,12 +54,11 @@ def evaluate(
     elif weights is not None or options:
         raise CimnliError("--weights and --option are for a model given by name. Leave them out.")
     inception_file(checked.inception_weights)
-    chosen = choose_metrics(metrics)
+    chosen = None if metrics is None else choose_metrics(metrics)  # a wrong name is refused before any rendering
     split = chosen_split(
         checked.data or (None if checked.benchmark else _default_dataset()), checked.split, checked.benchmark
     )
-    if metrics is None and split.entry.reasoning:
-        chosen = choose_metrics(OF_THE_JUDGE)
+    chosen = chosen or choose_metrics(OF_THE_JUDGE if split.entry.reasoning else None)
     if isinstance(model, ModelSpec):
         model = model.in_domain(split.domain.name)
     return run_evaluation(model if predictions is None else Path(predictions), split, chosen, checked)

@@ -18,7 +18,7 @@ from cimnli.datasets.kinds import IMPOSSIBLE, KINDS
 from cimnli.datasets.storage import benchmarks
 from cimnli.eval.summary import estimates
 from cimnli.judge.error_rates import close_error_rates
-from cimnli.judge.judging import VERSION
+from cimnli.judge.verdict import VERSION
 from cimnli.models import Blocked
 
 NAME = "cim-bench-1"

@@ -9,10 +9,12 @@ from PIL import Image
 
 import cimnli
 from cimnli import CimnliError, Refusal
+from cimnli.eval.scoring import BUILT_IN
 
 
 def test_oracle_and_copy_bound_the_metrics(data, tmp_path):
-    oracle, copy = (cimnli.evaluate(model, data=data, out=tmp_path / model, limit=6) for model in ("oracle", "copy"))
+    options = {"data": data, "limit": 6, "metrics": BUILT_IN}
+    oracle, copy = (cimnli.evaluate(model, out=tmp_path / model, **options) for model in ("oracle", "copy"))
     assert [oracle.value(m) for m in ("r1", "r3", "success", "rsim", "l1")] == [100, 100, 100, 100, 0]
     assert [oracle.value("clip_i"), oracle.value("fd_dino")] == pytest.approx([1, 0], abs=1e-3)
     assert oracle.value("clip_dir") > 0.05

@@ -15,7 +15,7 @@ from cimnli.datasets.storage.clevr import read_scenes
 from cimnli.generation.official import fit_camera
 from cimnli.judge.error_rates import error_rates
 from cimnli.judge.faults import FaultKind
-from cimnli.judge.judging import VERSION
+from cimnli.judge.verdict import VERSION
 
 
 @pytest.fixture(scope="module")

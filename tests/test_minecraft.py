@@ -30,7 +30,7 @@ from cimnli.generation.streams import Streams
 from cimnli.jobs.pools import open_pool
 from cimnli.judge.error_rates import error_rates
 from cimnli.judge.faults import FaultKind
-from cimnli.judge.judging import VERSION
+from cimnli.judge.verdict import VERSION
 from cimnli.learning.weights import load_card
 from cimnli.neurosim.concepts import ConceptNetwork
 from cimnli.neurosim.config import Steps

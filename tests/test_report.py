@@ -15,8 +15,8 @@ from playwright.sync_api import expect
 import cimnli
 from cimnli import CimnliError
 from cimnli.datasets.executor import Facts, execute
-from cimnli.judge.failures import Failure, failure_of
-from cimnli.judge.faults import Fault, FaultKind
+from cimnli.judge.failures import failure_of
+from cimnli.judge.faults import Failure, Fault, FaultKind
 from cimnli.judge.verdict import Verdict
 
 MARKUP = '</script><img src=x onerror="window.hacked=1"> $x^$'

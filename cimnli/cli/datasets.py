@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import cimnli
-from cimnli.datasets.storage.manifest import DEFAULT_FOLDER, read_manifest
+from cimnli.datasets.storage import DEFAULT_FOLDER
 from cimnli.errors import CimnliError
 
 Dataset = Annotated[Path | None, Argument(help=f"The dataset's folder: by default {DEFAULT_FOLDER}.")]
@@ -19,7 +19,7 @@ _FAULTS_SHOWN = 50
 def generate(
     preset: Annotated[str, Option(help="demo, small, paper, reasoning, or a TOML file.")] = "demo",
     out: Annotated[Path, Option(help="The dataset's folder.")] = DEFAULT_FOLDER,
-    domain: Annotated[str | None, Option(help="The world: clevr unless the preset says otherwise.")] = None,
+    domain: Annotated[str | None, Option(help="The world: clevr, or minecraft.")] = None,
     seed: Annotated[int | None, Option(help="0 unless the preset says otherwise.")] = None,
     splits: Annotated[str | None, Option(help="Only these, as in test,large.")] = None,
     scenes: Annotated[int | None, Option(help="Source scenes in each chosen split.")] = None,
@@ -53,6 +53,8 @@ def generate(
         from_clevr=from_clevr,
         clevr_images=images,
     )
+    from cimnli.datasets.storage.manifest import read_manifest
+
     for name, entry in read_manifest(folder).splits.items():
         counts = entry.contents and entry.contents.counts
         held = f"{counts.sources} scenes, {counts.instructions} instructions" if counts else "unfinished"

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable
 
 import typer
-from PIL import Image
 
 from cimnli.cli import datasets, models, publishing, results
 from cimnli.errors import CimnliError
@@ -41,12 +40,13 @@ def _run(*commands: Callable[..., None]) -> None:
     app = typer.Typer(
         help="Test whether image-editing models can follow multi-hop instructions." if len(commands) > 1 else None,
         add_completion=False,
+        rich_markup_mode=None,  # plain help, which appears twice as soon
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for command in commands:
         app.command()(command)
-    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # such an image is refused, in our own words
+    warnings.filterwarnings("ignore", ".*decompression bomb")  # such an image is refused, in our own words
     logger = logging.getLogger("cimnli")
     logger.addHandler(logging.StreamHandler())
     logger.propagate = False

@@ -5,18 +5,18 @@ from dataclasses import asdict
 from io import BytesIO
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from PIL import Image
 from typer import Argument, Option
 
 import cimnli
-from cimnli.datasets.storage.images import SUFFIXES
-from cimnli.datasets.storage.manifest import DEFAULT_FOLDER
+from cimnli.datasets.storage import DEFAULT_FOLDER
 from cimnli.errors import CimnliError
-from cimnli.jobs.outputs import replace_file, require_replaceable
-from cimnli.models import Refusal, Trace
-from cimnli.models.registry import registered
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from cimnli.models import Trace
 
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:N or mps: by default the GPU, if there is one.")]
 Weights = Annotated[str | None, Option(metavar="PATH", help="In place of the model's own.")]
@@ -39,7 +39,7 @@ def parse_options(pairs: list[str] | None) -> dict[str, Any]:
 
 
 def train(
-    model: Annotated[str, Argument(help=f"One of {', '.join(registered('trainer'))}.")],
+    model: Annotated[str, Argument(help="A name such as neurosim, timgan or inspector. A wrong one lists them all.")],
     data: Annotated[Path, Option(help="A dataset with a train split.")] = DEFAULT_FOLDER,
     out: Annotated[Path | None, Option(help="For checkpoints and weights: by default models/MODEL.")] = None,
     train_size: Annotated[int | None, Option(help="Use only the first so many instructions.")] = None,
@@ -70,6 +70,9 @@ def edit(
     device: Device = None,
 ) -> None:
     """Edit one image, and print the program with the objects chosen at each step."""
+    from cimnli.datasets.storage.images import SUFFIXES
+    from cimnli.jobs.outputs import require_replaceable
+
     if out is None:
         names = (Path(f"{image.stem}-edited{f'-{n}' if n > 1 else ''}.png") for n in count(1))
         out = next(name for name in names if not name.exists())
@@ -83,7 +86,7 @@ def edit(
         raise CimnliError(f"--explain would replace the result {out}. Choose another file.")
     try:
         trace = cimnli.edit(image, instruction, model, weights=weights, options=parse_options(option), device=device)
-    except Refusal as refusal:
+    except cimnli.Refusal as refusal:
         if explain and refusal.trace and refusal.trace.steps:
             _save(cimnli.draw_trace(image, refusal.trace), explain)
         raise
@@ -93,14 +96,16 @@ def edit(
     print(json.dumps(_as_json(trace) | {"image": str(out)}) if as_json else f"{_as_text(trace)}Wrote {out}")
 
 
-def _save(image: Image.Image, path: Path) -> None:
+def _save(image: "Image", path: Path) -> None:
+    from cimnli.jobs.outputs import replace_file
+
     buffer = BytesIO()
     buffer.name = path.name  # from which Pillow takes the format
     image.convert("RGB").save(buffer, quality=95)
     replace_file(path, buffer.getvalue())
 
 
-def _as_json(trace: Trace) -> dict[str, Any]:
+def _as_json(trace: "Trace") -> dict[str, Any]:
     return {
         "program": [node.model_dump() for node in trace.program],
         "objects": [asdict(thing) for thing in trace.objects],
@@ -110,7 +115,7 @@ def _as_json(trace: Trace) -> dict[str, Any]:
     }
 
 
-def _as_text(trace: Trace) -> str:
+def _as_text(trace: "Trace") -> str:
     if not trace.steps:
         return ""
     lines = ["Objects"]

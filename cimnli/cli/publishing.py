@@ -10,7 +10,7 @@ from typer import Argument, Option
 import cimnli
 from cimnli.cli.models import Device
 from cimnli.cli.results import InceptionWeights
-from cimnli.datasets.storage.manifest import DEFAULT_FOLDER
+from cimnli.datasets.storage import DEFAULT_FOLDER
 
 
 def reproduce(

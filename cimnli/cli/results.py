@@ -9,7 +9,6 @@ from typer import Argument, Option
 import cimnli
 from cimnli.cli.datasets import Benchmark, Scheduler
 from cimnli.cli.models import Device, Options, Weights, parse_options
-from cimnli.jobs.outputs import replace_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,6 +99,7 @@ def compare(
     """Print A minus each other run with 95% intervals, and write a page with their outputs side by side."""
     from cimnli.eval.gap import direct_and_original, reasoning_gap
     from cimnli.eval.slices import MAIN_SLICES
+    from cimnli.jobs.outputs import replace_file
     from cimnli.jobs.spreadsheets import to_csv
 
     if len(runs) < 2:

@@ -105,6 +105,11 @@ class Scene(Setup):
     def setup(self) -> Setup:
         return Setup(**{name: getattr(self, name) for name in Setup.model_fields})
 
+    def added_to(self, source: "Scene") -> list[SceneObject]:
+        """Of a target: its objects that the source lacks."""
+        known = {thing.id for thing in source.objects}
+        return [thing for thing in self.objects if thing.id not in known]
+
 
 def offset_along(direction: Vector, anchor: Solid, other: Solid) -> float:
     """How far `other` lies from `anchor` in a direction on the ground."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
@@ -18,10 +18,12 @@ from cimnli.datasets.storage.images import as_image, png
 from cimnli.datasets.storage.split import Split
 from cimnli.eval.examples import Example
 from cimnli.eval.predictions import Answer, Call, Outcome, Reasoning
-from cimnli.eval.runs import RunRecord
 from cimnli.eval.seeding import seed_everything
 from cimnli.judge.faults import Fault, FaultKind
 from cimnli.models import BatchEditor, Blocked, Explainer, FatalError, Refusal, Reply, Trace
+
+if TYPE_CHECKING:  # it brings pandas, which `cimnli edit` need not wait for
+    from cimnli.eval.runs import RunRecord
 
 _STARTING = threading.Lock()
 
@@ -39,7 +41,7 @@ class Prompt:
         return Image.open(BytesIO(self.file)).copy()
 
     @classmethod
-    def of(cls, split: Split, run: RunRecord, example: Example) -> "Prompt":
+    def of(cls, split: Split, run: "RunRecord", example: Example) -> "Prompt":
         scene = example.instruction.target if run.model.entry.sees_target else example.instruction.source
         return cls(split.image_bytes(scene), example.text, zlib.crc32(f"{run.seed}/{example.key}".encode()))
 

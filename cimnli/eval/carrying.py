@@ -31,6 +31,15 @@ class EarlierScores:
                 self.valid.append(name)
             elif metric:
                 self.outdated[name] = metric
+        # Those that would come out the same again. A user's metric may depend on anything, and so may a retriever's.
+        alike = earlier.record.versions == record.versions and self._rows is not None and "text" in self._rows
+        ours = set(scoring.BUILT_IN) - {"retrieval_r1", "retrieval_r3"}
+        self.final = ours.intersection(self.valid) if alike and new and self._has_verdicts() else set()
+
+    def _has_verdicts(self) -> bool:
+        """A user may have deleted the columns that explain them."""
+        judged = "success" in self._earlier.record.metrics
+        return not judged or {"failed_as", "fault", "reason", "fault_boxes"} <= set(self._earlier.examples)
 
     @property
     def whole(self) -> bool:

@@ -2,10 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
 from PIL import Image
+from pydantic import BaseModel, ValidationError
 from tqdm.auto import tqdm
 
 from cimnli.datasets.kinds import IMPOSSIBLE
@@ -13,17 +16,20 @@ from cimnli.datasets.storage.images import SUFFIX_OF, open_image, png, read_imag
 from cimnli.datasets.storage.split import Split
 from cimnli.eval.examples import Example
 from cimnli.eval.predictions import Predictions
-from cimnli.eval.runs import ALIGNED, ArrivalRecord
+from cimnli.eval.runs import ALIGNED, ArrivalRecord, aligned_suffix
 from cimnli.jobs.files import digest, sha256, write
 from cimnli.jobs.pools import map_in_threads
 from cimnli.judge.alignment import RULE, Alignment
 from cimnli.judge.faults import Fault, FaultKind
 from cimnli.judge.sources import Aligned, Sources
 from cimnli.judge.tone import Tone
+from cimnli.judge.verdict import VERSION
 
 _GREY = (128, 128, 128)
 _SIZES_LISTED = 20
+_KEPT_SMALL = 1200  # frames at the judged size, which spare the judge decoding a megapixel again
 _FORMAT_OF = {suffix: name for name, suffix in SUFFIX_OF.items()}
+_RECORD = "arrivals.json"
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,14 @@ class Arrival:
     alignment: Alignment
     tone: Tone | None  # None past the limits of alignment
     sha256: str
+    frame_sha256: str  # of its file in the run's folder
+
+
+class _Arrivals(BaseModel):
+    """As they are stored. An output is aligned again only if its file or its frame's has changed."""
+
+    made_with: tuple[int, str]  # the judge's version, and the dataset's checksums
+    by_key: dict[str, Arrival]
 
 
 class Frames:
@@ -44,11 +58,18 @@ class Frames:
     def __init__(self, run: Path, split: Split, examples: Sequence[Example]) -> None:
         self._folder = run / ALIGNED
         self._size = split.manifest.settings.size
+        self._suffix = aligned_suffix(self._size)
         self._predictions = Predictions(run)
         self._sources = Sources(split)
-        found = tqdm(map_in_threads(self._align, examples), "aligning", len(examples), unit="image", delay=1)
-        results = dict(zip((example.key for example in examples), found, strict=True))
+        self._source_of = {example.key: example.instruction.source for example in examples}
+        self._small: dict[str, Image.Image] = {}
+        self._made_with = VERSION, split.contents.checksums
+        self._earlier = self._stored()
+
+        found = tqdm(map_in_threads(self._arrival, self._source_of), "aligning", len(examples), unit="image", delay=1)
+        results = dict(zip(self._source_of, found, strict=True))
         self.arrivals = {key: result for key, result in results.items() if isinstance(result, Arrival)}
+        write(self._folder / _RECORD, _Arrivals(made_with=self._made_with, by_key=self.arrivals).model_dump_json())
         faults = {key: result for key, result in results.items() if isinstance(result, Fault)}
         # An impossible instruction that the model refused has no image, and is no failure.
         self.declined = {
@@ -62,10 +83,17 @@ class Frames:
         """Plain grey where there is no output, and the source where one was rightly declined."""
         if key in self.declined:
             return self._sources[self.declined[key]].original
-        return read_image(self._path(key)) if key in self.arrivals else Image.new("RGB", self._size, _GREY)
+        if key not in self.arrivals:
+            return Image.new("RGB", self._size, _GREY)
+        if self._suffix == ".png":
+            return read_image(self._path(key))
+        source = self._sources[self._source_of[key]].original  # the stored frame is only to look at
+        output = self._predictions.output(key, source)
+        assert not isinstance(output, Fault)
+        return self.arrivals[key].alignment.frame(output, source)
 
-    def aligned(self, key: str) -> Aligned:
-        return Aligned(self.arrivals[key].alignment, self.image(key))
+    def for_the_judge(self, key: str) -> Aligned:
+        return Aligned(self.arrivals[key].alignment, self._small.pop(key) if key in self._small else self.image(key))
 
     def record(self) -> ArrivalRecord:
         formats = Counter(arrival.format for arrival in self.arrivals.values())
@@ -78,20 +106,48 @@ class Frames:
             formats=formats, sizes=dict(sizes.most_common(_SIZES_LISTED)), alignment=RULE, sha256=digest(contents)
         )
 
-    def _align(self, example: Example) -> Arrival | Fault:
-        source = self._sources[example.instruction.source]
-        output = self._predictions.output(example.key, source.original)
+    def _stored(self) -> dict[str, Arrival]:
+        with suppress(OSError, ValidationError):
+            stored = _Arrivals.model_validate_json((self._folder / _RECORD).read_bytes())
+            return stored.by_key if stored.made_with == self._made_with else {}
+        return {}
+
+    def _arrival(self, key: str) -> Arrival | Fault:
+        earlier, output, frame = self._earlier.get(key), self._predictions.image_path(key), self._path(key)
+        if (
+            earlier
+            and output
+            and frame.exists()
+            and (earlier.sha256, earlier.frame_sha256) == (sha256(output), sha256(frame))
+        ):
+            return earlier
+        return self._align(key)
+
+    def _align(self, key: str) -> Arrival | Fault:
+        source = self._sources[self._source_of[key]]
+        output = self._predictions.output(key, source.original)
         if isinstance(output, Fault):
-            self._path(example.key).unlink(missing_ok=True)
+            self._path(key).unlink(missing_ok=True)
             return output
         aligned = source.align(output)
-        write(self._path(example.key), png(aligned.frame))
-        tone = None if aligned.alignment.fault else source.fit_tone(aligned).tone
-        path = self._predictions.image_path(example.key)
+        self._folder.mkdir(exist_ok=True)
+        self._path(key).write_bytes(self._encoded(aligned.frame))  # not atomic, which is slow: its hash is kept
+        small = source.at_judged_size(aligned)
+        if self._suffix != ".png" and len(self._small) < _KEPT_SMALL:
+            self._small[key] = small.frame
+        tone = None if aligned.alignment.fault else source.fit_tone(small).tone
+        path = self._predictions.image_path(key)
         assert path
         with open_image(path) as saved:
             palette = saved.mode == "P"
-        return Arrival(_FORMAT_OF[path.suffix], palette, output.size, aligned.alignment, tone, sha256(path))
+        hashes = sha256(path), sha256(self._path(key))
+        return Arrival(_FORMAT_OF[path.suffix], palette, output.size, aligned.alignment, tone, *hashes)
+
+    def _encoded(self, frame: Image.Image) -> bytes:
+        if self._suffix == ".png":
+            return png(frame)
+        frame.save(buffer := BytesIO(), "JPEG", quality=95, subsampling=0)
+        return buffer.getvalue()
 
     def _path(self, key: str) -> Path:
-        return self._folder / f"{key}.png"
+        return self._folder / f"{key}{self._suffix}"

@@ -120,6 +120,9 @@ def _results(record: RunRecord, context: Context, table: pd.DataFrame, metrics: 
     """The run keeps every metric that it had: as it was if that still holds, and otherwise computed again."""
     old = EarlierScores(earlier, record, table) if earlier and earlier.record.metrics else None
     metrics = (old.outdated if old else {}) | metrics | (scoring.fidelity() if context.aligned else {})
+    if old:  # a metric's figures share their work, so it is skipped only if all that are wanted still hold
+        needed = {metric for name, metric in metrics.items() if name not in old.final}
+        metrics = {name: metric for name, metric in metrics.items() if metric in needed}
     results = scoring.score(context, metrics)
     if earlier and old:
         anew = [metric for name, metric in metrics.items() if name in results.records or name in old.outdated]

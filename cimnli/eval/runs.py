@@ -1,6 +1,6 @@
 """A run's folder: `run.json`, and the scores beside it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -150,6 +150,10 @@ class Run:
         return migrate_examples(self._table(EXAMPLES, ["id", "source"]))
 
     @property
+    def aligned_suffix(self) -> str:
+        return aligned_suffix(self.record.dataset.settings["size"])
+
+    @property
     def reasoning_gap(self) -> pd.DataFrame | None:
         """By slice, if the model's run in the other wording lay beside this one."""
         return self._table(GAP, ["slice", "gap"]) if (self.folder / GAP).exists() else None
@@ -177,6 +181,11 @@ class Run:
         except (OSError, ValueError) as error:
             raise CimnliError(f"Could not read {path} ({error}). Run its evaluation again.") from None
         return table.fillna(dict.fromkeys(_TEXT_COLUMNS, ""))
+
+
+def aligned_suffix(size: Sequence[int]) -> str:
+    """Of the frames in ALIGNED, for a dataset of this size. A large PNG takes longer to write than to judge."""
+    return ".png" if size[0] <= 512 else ".jpg"
 
 
 def run_name(model: str, split: str, selection: Selection) -> str:

@@ -18,7 +18,8 @@ from cimnli.models.loading import load_named
 
 OF_THE_JUDGE = ("success", "edit_made", "rest_kept")  # they need no download, and no target
 DEFAULT: tuple[str, ...] = (*OF_THE_JUDGE, "rsim", "r1", "r3", "retrieval_r1", "retrieval_r3")
-DEFAULT += ("fid", "fd_dino", "clip_i", "clip_dir", "l1")
+DEFAULT += ("fid", "l1")
+BUILT_IN = (*DEFAULT, "fd_dino", "clip_i", "clip_dir")  # the last three cost 665 MB of downloads, and are in no table
 FIDELITY = ("shift", "zoom", "tone")  # they come with every metric of images
 _TAKEN = {"id", "source", "kind", "operation", "hops", "sample", "objects", "nameable", "seconds", "usage"}
 _TAKEN |= {"fault", "reason", "stage", "failure", "retrieval_failure", "no_image", "solved_once"}
@@ -56,7 +57,7 @@ def fidelity() -> Chosen:
 
 def place_of(name: str) -> int:
     """In the order of the docs, then one's own, then the fidelity figures."""
-    order = [*DEFAULT, None, *FIDELITY]
+    order = [*BUILT_IN, None, *FIDELITY]
     return order.index(name if name in order else None)
 
 
@@ -112,6 +113,6 @@ def _resolved(given: Given) -> Chosen:
         raise CimnliError(f"{given} is a {type(found).__name__}, not a metric. Give a function of one attempt.")
     own = found if isinstance(found, Metric) else per_attempt(getattr(found, "__name__", type(found).__name__), found)
     for name in own.names:
-        if name.lower() in {*_TAKEN, *DEFAULT, *FIDELITY} or not re.fullmatch(r"[A-Za-z_]\w*", name):
+        if name.lower() in {*_TAKEN, *BUILT_IN, *FIDELITY} or not re.fullmatch(r"[A-Za-z_]\w*", name):
             raise CimnliError(f"A metric of your own can't be called {name}. Give its function another name.")
     return dict.fromkeys(own.names, own)

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from tqdm.auto import tqdm
@@ -19,6 +20,7 @@ from cimnli.eval.examples import Example, Selection, ids_in
 from cimnli.eval.predictions import Answer, Predictions
 from cimnli.jobs.archives import Archive
 from cimnli.jobs.files import digest
+from cimnli.jobs.pools import map_in_threads
 from cimnli.judge.faults import Fault, FaultKind
 
 _REFUSED = ".refused"  # in place of an image: the model declined, in the words that the file holds
@@ -40,7 +42,8 @@ class Submission:
                 f"No image in {archive.path} is named after an instruction of {split.name}. "
                 f"Expected names such as {wanted[0].id}.png (or .jpg, .webp)."
             )
-        self._hashes = {key: self._checked(name) for key, name in tqdm(self._names.items(), "checking", delay=1)}
+        hashes = tqdm(map_in_threads(self._checked, self._names.values()), "checking", len(self._names), delay=1)
+        self._hashes = dict(zip(self._names, hashes, strict=True))
         possible = (example for example in examples if example.instruction.kind != IMPOSSIBLE)
         targets = {e.key: split.checksums.get(split.image_file(e.instruction.target)) for e in possible}
         if copies := [self._names[key] for key, found in self._hashes.items() if found == targets.get(key)]:
@@ -51,19 +54,21 @@ class Submission:
         self.identity = digest(self._hashes)
 
     def copy_into(self, store: Predictions, examples: Sequence[Example]) -> None:
-        for key in tqdm([example.key for example in examples], "copying", unit="image", delay=1):
-            if key in self._names and _is_refusal(self._names[key]):
-                words = self._archive.read(self._names[key]).decode("utf-8-sig", "replace")
-                store.store(key, Answer(Fault(FaultKind.REFUSED, detail=words.strip())))
-                continue
-            if key in self._names and _hash(store.outcome(key)) == self._hashes[key]:
-                continue
-            if self._run and self._run.answered(key):  # with its refusals and traces
-                store.store(key, self._run.answer(key))
-            elif key in self._names:
-                store.store(key, Answer(self._archive.read(self._names[key])))
-            else:
-                store.discard(key)
+        copies = map_in_threads(partial(self._copy, store), [example.key for example in examples])
+        list(tqdm(copies, "copying", len(examples), unit="image", delay=1))
+
+    def _copy(self, store: Predictions, key: str) -> None:
+        if key in self._names and _is_refusal(self._names[key]):
+            words = self._archive.read(self._names[key]).decode("utf-8-sig", "replace")
+            store.store(key, Answer(Fault(FaultKind.REFUSED, detail=words.strip())))
+        elif key in self._names and _hash(store.outcome(key)) == self._hashes[key]:
+            return
+        elif self._run and self._run.answered(key):  # with its refusals and traces
+            store.store(key, self._run.answer(key))
+        elif key in self._names:
+            store.store(key, Answer(self._archive.read(self._names[key])))
+        else:
+            store.discard(key)
 
     def _names_in_run(self, examples: Sequence[Example]) -> dict[str, str]:
         paths = {example.key: self._run.image_path(example.key) for example in examples if self._run}

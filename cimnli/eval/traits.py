@@ -31,7 +31,7 @@ def traits(split: Split, instructions: Sequence[Instruction]) -> pd.DataFrame:
     def measured() -> Iterator[Features]:
         for instruction, outcome in zip(instructions, outcomes, strict=True):
             source, target = split.scenes[instruction.source], split.scenes[instruction.target]
-            things = [*(source.objects[index] for index in outcome.touched), *added(source, target)]
+            things = [*(source.objects[index] for index in outcome.touched), *target.added_to(source)]
             sizes, hidden = zip(*(_view_of(thing, source) for thing in things), strict=True) if things else ((), ())
             yield np.array([[min(sizes, default=np.nan), max(hidden, default=np.nan)]])
 
@@ -44,12 +44,6 @@ def traits(split: Split, instructions: Sequence[Instruction]) -> pd.DataFrame:
             "object_hidden": views[:, 1].round(1),
         }
     )
-
-
-def added(source: Scene, target: Scene) -> list[SceneObject]:
-    """As they stand in the target."""
-    known = {thing.id for thing in source.objects}
-    return [thing for thing in target.objects if thing.id not in known]
 
 
 def _view_of(thing: SceneObject, scene: Scene) -> tuple[float, float]:

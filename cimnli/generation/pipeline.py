@@ -8,7 +8,8 @@ from typing import Any
 
 from cimnli.datasets.domain import CLEVR, load_domain
 from cimnli.datasets.scenes import Size
-from cimnli.datasets.storage.manifest import DEFAULT_FOLDER, MANIFEST, Manifest, Settings, SplitEntry, read_manifest
+from cimnli.datasets.storage import DEFAULT_FOLDER
+from cimnli.datasets.storage.manifest import MANIFEST, Manifest, Settings, SplitEntry, read_manifest
 from cimnli.errors import CimnliError
 from cimnli.generation.choosing import entry_for
 from cimnli.generation.importing import SPLIT, Imported

@@ -1,19 +1,7 @@
-"""The few ways in which an edit fails, each of which stands for many kinds of fault."""
+"""Sorts a verdict into one of the few ways in which an edit fails."""
 
-from enum import StrEnum
-
-from cimnli.judge.faults import FaultKind
+from cimnli.judge.faults import Failure, FaultKind
 from cimnli.judge.verdict import Verdict
-
-
-class Failure(StrEnum):
-    NO_IMAGE = "gave no image"
-    NOTHING = "did nothing"
-    WRONG_OBJECT = "edited the wrong object"
-    WRONG_EDIT = "right object, wrong edit"
-    BADLY_DRAWN = "badly drawn"
-    DAMAGED = "damaged the rest"
-
 
 _NOT_BEGUN = {FaultKind.NOT_REMOVED, FaultKind.NOT_CHANGED, FaultKind.NOT_ADDED, FaultKind.NOT_MOVED}
 _NOT_BEGUN |= {FaultKind.NOT_SWAPPED}

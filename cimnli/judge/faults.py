@@ -59,6 +59,17 @@ class FaultKind(StrEnum):
     EXTRA_OBJECT = "added an extra object"
 
 
+class Failure(StrEnum):
+    """The few ways in which an edit fails, each of which stands for many kinds of fault."""
+
+    NO_IMAGE = "gave no image"
+    NOTHING = "did nothing"
+    WRONG_OBJECT = "edited the wrong object"
+    WRONG_EDIT = "right object, wrong edit"
+    BADLY_DRAWN = "badly drawn"
+    DAMAGED = "damaged the rest"
+
+
 @dataclass(frozen=True)
 class Fault:
     kind: FaultKind

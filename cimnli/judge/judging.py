@@ -26,7 +26,6 @@ from cimnli.judge.verdict import Verdict
 from cimnli.judge.views import View, view_of
 from cimnli.learning.device import choose_device
 
-VERSION = 2  # raise it whenever a verdict could change
 CHUNK = 32  # outputs that go through the stages together, which bounds memory
 
 Rewards = tuple[list[float], dict[str, Any]]  # trainers expect a dict of details beside the scores
@@ -37,7 +36,7 @@ class Judge:
 
     def __init__(
         self,
-        data: str | Path | None = None,
+        data: str | Path | Split | None = None,
         split: str | None = None,
         *,
         benchmark: str | None = None,
@@ -45,7 +44,7 @@ class Judge:
         weights: str | Path | None = None,
     ) -> None:
         """`weights` is a folder of networks that `cimnli train` wrote, to use in place of the shipped ones."""
-        self.split = chosen_split(data, split, benchmark)
+        self.split = data if isinstance(data, Split) else chosen_split(data, split, benchmark)
         view = view_of(self.split)
         self.split.require_images(targets=False)
         _require_true_directions(self.split)

@@ -25,7 +25,7 @@ _SHARP_EDGE = 36  # levels of 255, between pixels that are two apart
 @dataclass(frozen=True)
 class Aligned:
     alignment: Alignment
-    frame: Image.Image  # the output in the source's frame and at its size, but in its own tone
+    frame: Image.Image  # the output in the source's frame and at its size or the judged one, but in its own tone
 
 
 class Source:
@@ -70,9 +70,11 @@ class Source:
         alignment = align(output, self._registration)
         return Aligned(alignment, alignment.frame(output, self.original))
 
+    def at_judged_size(self, output: Aligned) -> Aligned:
+        return Aligned(output.alignment, output.frame.resize(self.image.size, Image.Resampling.BICUBIC))
+
     def fit_tone(self, output: Aligned) -> ToneCorrection:
-        frame = output.frame.resize(self.image.size, Image.Resampling.BICUBIC)
-        return ToneCorrection(self.image, frame, self.labels, self.shown(output.alignment))
+        return ToneCorrection(self.image, self.at_judged_size(output).frame, self.labels, self.shown(output.alignment))
 
     def corrected(self, output: Aligned) -> tuple[Image.Image, Tone]:
         """The output at the judged size, in the source's tone and no sharper. Also how its tone differed."""
@@ -89,11 +91,10 @@ class Sources:
     """A split's, by scene id."""
 
     def __init__(self, split: Split) -> None:
-        scenes = split.scenes
         view = view_of(split)
         scenic = STUDIOS[split.domain.studio].scenic
         self._source = lru_cache(_KEPT)(
-            lambda name: Source(scenes[name], split.image(name), split.mask(name), view, scenic=scenic)
+            lambda name: Source(split.scenes[name], split.image(name), split.mask(name), view, scenic=scenic)
         )
 
     def __getitem__(self, scene_id: str) -> Source:

@@ -8,6 +8,8 @@ from cimnli.judge.alignment import Alignment
 from cimnli.judge.faults import Fault, FaultKind
 from cimnli.judge.tone import Tone
 
+VERSION = 2  # of the judge: raise it whenever a verdict or an alignment could change
+
 # The share of the score that each fault of the rest leaves. A kind that is not listed wrecks the scene.
 _LEFT_AFTER = {
     FaultKind.REMOVED_OTHER: 0.4,

@@ -13,7 +13,7 @@ from cimnli.eval.runs import RECORD, SUMMARY, Run
 from cimnli.eval.study.tally import TABLE
 from cimnli.jobs.markdown import markdown_grid, markdown_text
 from cimnli.jobs.outputs import OutputFolder
-from cimnli.judge.judging import VERSION
+from cimnli.judge.verdict import VERSION
 from cimnli.leaderboards.absences import NOT_RUN, read_reasons, write_reasons
 from cimnli.leaderboards.benchmark_board import BenchmarkBoard
 from cimnli.leaderboards.domains import DomainBoard, by_domain

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torchvision.ops import roi_align
 
 from cimnli.learning.backbones import frozen_backbone, imagenet_normalised
 from cimnli.learning.detector import IMAGE_SIZE
@@ -31,6 +30,8 @@ class CropFeatures:
     @staticmethod
     def crops(image: Tensor, boxes: Tensor) -> Tensor:
         """[3, H, W] and [N, 4] to [N, 3, 64, 64]."""
+        from torchvision.ops import roi_align  # takes over a second, which models without crops need not pay
+
         margin = (boxes[:, 2:] - boxes[:, :2]) * 0.08
         return roi_align(image[None], [boxes + torch.cat([-margin, margin], 1)], _CROP, sampling_ratio=2, aligned=True)
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from cimnli.datasets.storage.manifest import DEFAULT_FOLDER, MANIFEST
+from cimnli.datasets.storage import DEFAULT_FOLDER
+from cimnli.datasets.storage.manifest import MANIFEST
 from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError, unknown_name
 

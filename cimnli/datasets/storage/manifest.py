@@ -16,7 +16,6 @@ from cimnli.formats.versioned import read_versioned
 
 FORMAT_VERSION = 2
 TARGETS_PER_SCENE = 3  # outside a reasoning split
-DEFAULT_FOLDER = Path("data/cim-nli")
 MANIFEST = "manifest.json"
 CHECKSUMS = "checksums.sha256"
 RECORD_FILES = ("scenes.jsonl", "instructions.jsonl", "questions.jsonl")

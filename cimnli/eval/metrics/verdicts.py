@@ -21,8 +21,8 @@ from cimnli.jobs.files import digest
 from cimnli.jobs.pools import map_in_threads
 from cimnli.judge.error_rates import close_error_rates
 from cimnli.judge.failures import failure_of
-from cimnli.judge.judging import CHUNK, VERSION, Judge
-from cimnli.judge.verdict import Verdict
+from cimnli.judge.judging import CHUNK, Judge
+from cimnli.judge.verdict import VERSION, Verdict
 
 _NAMES = ("success", "edit_made", "rest_kept")
 _MAX_WITH_A_PALETTE = 0.1  # a share of the outputs. A few may really have so few colours.
@@ -35,7 +35,7 @@ def _score(context: Context) -> Scores:
             f"{with_palette} outputs were saved with a palette, whose bands would be judged as damage; "
             "save them in full colour"
         )
-    judge = Judge(context.split.root, context.split.name, device=context.device)
+    judge = Judge(context.split, device=context.device)
     verdicts = _verdicts(judge, context)
     scores = Scores({name: [100.0 * getattr(verdict, name) for verdict in verdicts] for name in _NAMES})
     scores.columns["fault"] = [str(verdict.faults[0].kind) if verdict.faults else "" for verdict in verdicts]
@@ -66,7 +66,7 @@ def _verdicts(judge: Judge, context: Context) -> list[Verdict]:
         for start in range(0, len(drawn), CHUNK):
             chunk = drawn[start : start + CHUNK]
             keys = [example.key for example in chunk]
-            found = judge.of_aligned([e.instruction for e in chunk], list(map_in_threads(frames.aligned, keys)))
+            found = judge.of_aligned([e.instruction for e in chunk], list(map_in_threads(frames.for_the_judge, keys)))
             verdicts |= zip(keys, found, strict=True)
             bar.update(len(chunk))
     return [verdicts[key] for key in context.keys]

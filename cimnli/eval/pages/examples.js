@@ -17,7 +17,7 @@ function picturesOf(example) {
   const scene = (name) => name && `${data.folder}/${encodeURIComponent(name)}${data.exhibits.suffix}`;
   const outputs = example.outputs.map((output, k) => ({
     caption: data.models.length > 1 ? data.models[k].name : "output, aligned",
-    src: output.drawn && `${data.models[k].folder}/${encodeURIComponent(example.key)}.png`,
+    src: output.drawn && `${data.models[k].folder}/${encodeURIComponent(example.key)}${data.models[k].suffix}`,
     output,
   }));
   return [{ caption: "source", src: scene(example.source) }, ...outputs, { caption: "target", src: scene(example.target) }];

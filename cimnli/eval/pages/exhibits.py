@@ -14,7 +14,6 @@ from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval.examples import Example
 from cimnli.eval.runs import EXHIBITS
-from cimnli.eval.traits import added
 from cimnli.jobs.files import write
 
 _RECORD = "exhibits.json"
@@ -69,7 +68,7 @@ def _exhibit(split: Split, instruction: Instruction, text: str) -> Exhibit:
         text=text,
         source=source.id,
         target=target.id if split.has_targets else None,
-        intended=[thing.box for thing in (*(source.objects[index] for index in touched), *added(source, target))],
+        intended=[thing.box for thing in (*(source.objects[index] for index in touched), *target.added_to(source))],
         steps=[_shown(node, step, len(source.objects)) for node, step in steps],
     )
 

@@ -81,7 +81,8 @@ def _draw(runs: Sequence[Run], rows: list[tuple[str, Exhibit, list[Output]]], ho
         down += len(lines) * _LINE + _GAP
         pictures: list[Path | None] = [holder.folder / EXHIBITS / f"{getattr(exhibit, s)}{suffix}" for s in scenes]
         pictures += [
-            run.folder / ALIGNED / f"{key}.png" if o.drawn else None for run, o in zip(runs, outputs, strict=True)
+            run.folder / ALIGNED / f"{key}{run.aligned_suffix}" if o.drawn else None
+            for run, o in zip(runs, outputs, strict=True)
         ]
         for left, picture in zip(lefts, pictures, strict=True):
             bottom = 1 - (down + panel_height) / height

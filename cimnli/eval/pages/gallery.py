@@ -14,7 +14,7 @@ from cimnli.eval.examples import key_of
 from cimnli.eval.pages.exhibits import Exhibits, read_exhibits
 from cimnli.eval.runs import ALIGNED, EXHIBITS, Run
 from cimnli.eval.slices import slices
-from cimnli.judge.failures import Failure
+from cimnli.judge.faults import Failure
 
 SUCCESS, NOT_JUDGED = "success", "not judged"
 # The families of slices that a page lists and filters by. Those with no prefix are the kinds or the operations.
@@ -41,7 +41,7 @@ class Output(NamedTuple):
 def outputs_of(run: Run) -> dict[str, Output]:
     """By each example's key."""
     rows = run.examples
-    drawn = {path.stem for path in (run.folder / ALIGNED).glob("*.png")}
+    drawn = {path.stem for path in (run.folder / ALIGNED).glob(f"*{run.aligned_suffix}")}
 
     def column(name: str) -> list[Any]:
         return rows[name].tolist() if name in rows else [""] * len(rows)
@@ -97,7 +97,7 @@ def gallery(runs: Sequence[Run], page_folder: Path) -> dict[str, Any] | None:
 
     return {
         "models": [
-            {"name": name, "folder": address(run.folder / ALIGNED)}
+            {"name": name, "folder": address(run.folder / ALIGNED), "suffix": run.aligned_suffix}
             for name, run in zip(names_of(runs), runs, strict=True)
         ],
         "command": shlex.join(["cimnli", "figure", *(str(run.folder) for run in runs)]),

@@ -9,7 +9,7 @@ from cimnli.eval.pages.templates import filled
 from cimnli.eval.runs import Run
 from cimnli.eval.slices import MAIN_SLICES
 from cimnli.judge.error_rates import close_error_rates, error_rates
-from cimnli.judge.failures import Failure
+from cimnli.judge.faults import Failure
 
 
 def render_report(run: Run) -> str:

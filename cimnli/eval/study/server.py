@@ -12,9 +12,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import BaseModel, Field, StrictBool
 
+from cimnli.datasets.storage import DEFAULT_FOLDER
 from cimnli.datasets.storage.benchmarks import open_benchmark
 from cimnli.datasets.storage.images import open_image
-from cimnli.datasets.storage.manifest import DEFAULT_FOLDER
 from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval.pages.templates import filled
