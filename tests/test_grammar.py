@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import DOMAIN, changed, families, run
+from conftest import DOMAIN, families, run
 from cut_objects import share_right
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,7 +19,7 @@ from cimnli.datasets.kinds import IMPOSSIBLE
 from cimnli.datasets.storage.benchmarks import open_benchmark
 from cimnli.models import Trace
 from cimnli.neurosim.grammar.parser import GrammarParser
-from cimnli.neurosim.plus.networks import CLOSE, REFERENCE, SHIPPED
+from cimnli.neurosim.plus.networks import CLOSE, REFERENCE, SHIPPED, load_networks
 from cimnli.neurosim.plus.reference import NeuroSIMGrammar
 from cimnli.neurosim.reading import follow_readings
 
@@ -186,6 +186,13 @@ def test_objects_that_the_frame_cuts_keep_their_shape(split):
     assert share_right(REFERENCE, split, 4)[0] >= 0.9
 
 
+def test_a_cube_that_is_cut_and_partly_hidden_is_removed(model, clevr):
+    trace = model.explain(Image.open(clevr.parent / "cases/cube-at-edge.png"), "remove the blue cube")
+    assert trace.objects[trace.selected].box[0] == 0 and np.ptp(trace.image.getpixel((20, 120))) < 15  # gray floor
+    with pytest.raises(Refusal, match="no objects"):
+        model(Image.open(clevr.parent / "cases/cube-at-edge.png"), "remove the blue ball")
+
+
 def test_it_edits_every_kind_from_pixels(tmp_path):
     result = cimnli.evaluate("neurosim-grammar", benchmark="cim-bench-1", limit=27, out=tmp_path)
     assert result.value("success") >= 85 and result.value("success", IMPOSSIBLE) == 100
@@ -241,7 +248,8 @@ def test_training_changes_the_networks_of_its_view(tmp_path, preset, name):
     data = cimnli.generate_dataset(preset, tmp_path / "data", splits="train", scenes=2, size=size, targets=False)
     weights = cimnli.train("neurosim-grammar", data, tmp_path / "model", minutes=0.01)
     assert weights.stem == name
-    learned = changed(SHIPPED / "neurosim-plus.safetensors", weights)
+    before, after = load_networks(SHIPPED / "neurosim-plus.safetensors")[0], load_networks(weights, name)[0]
+    learned = {key.partition(".")[0] for key, p in after.named_parameters() if not p.equal(before.get_parameter(key))}
     assert learned >= {"detector", "reader", "body", "floor"} if name == CLOSE else learned == {"reader"}
     own = {NeuroSIMGrammar(given).card["weights_sha256"] for given in (weights, weights.parent)}
     assert len(own) == 1 and own != {NeuroSIMGrammar().card["weights_sha256"]}

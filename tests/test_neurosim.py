@@ -94,6 +94,6 @@ def test_e2e_ships_fine_tuned_from_the_shipped_neurosim():
     assert card["started_from"]["weights_sha256"] == sha256(SHIPPED / "neurosim.safetensors")
 
 
-def test_all_the_weights_stay_under_twenty_megabytes():
-    sizes = [path.stat().st_size for path in SHIPPED.rglob("*.safetensors")]
-    assert len(sizes) == 5 and sum(sizes) < 20e6
+def test_all_that_ships_stays_under_sixty_megabytes():
+    files = [path for path in SHIPPED.parent.rglob("*") if path.is_file() and path.suffix != ".pyc"]
+    assert 50e6 < sum(path.stat().st_size for path in files) < 60e6

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 from PIL import ImageOps
 
 import cimnli
-from cimnli import CimnliError
+from cimnli import CimnliError, Judge
+from cimnli.judge.sources import Source
 
 ASKED_AGAIN = 4  # at most: one example of each operation, and the last
 
@@ -240,3 +241,33 @@ def test_any_sequence_of_commands_gives_a_fresh_runs_result_and_spares_the_users
         pd.testing.assert_frame_equal(found.examples[shared], fresh.examples[shared])
         assert all(found.value(name) == fresh.value(name) for name in found.record.metrics)
         assert notes.read_text() == "mine"
+
+
+@pytest.mark.parametrize("width", [64, 520])  # from 513 on, the stored frames are only to look at
+def test_a_repeated_run_aligns_and_judges_only_if_an_output_has_changed(tmp_path, monkeypatch, width):
+    data = cimnli.generate_dataset(out=tmp_path / "data", splits="test", scenes=1, size=(width, width * 3 // 4))
+    split = cimnli.Split(data, "test")
+    (tmp_path / "edits").mkdir()
+    for instruction in split.instructions:
+        split.image(instruction.target).save(tmp_path / f"edits/{instruction.id}.bmp")
+    calls = []
+
+    def watch(owner, name):
+        function = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given: calls.append(name) or function(*given))
+
+    watch(Source, "align")
+    watch(Judge, "of_aligned")
+
+    def scored(metrics="success"):
+        calls.clear()
+        return cimnli.evaluate(predictions=tmp_path / "edits", data=data, out=tmp_path / "run", metrics=metrics)
+
+    first = contents(scored().folder)
+    assert contents(scored().folder) == first and not calls
+    assert scored("l1").value("l1") == 0 and not calls
+    next((tmp_path / "run/aligned").glob("test_*")).write_bytes(b"damaged")
+    assert scored("l1").value("l1") == 0 and calls == ["align"]
+
+    split.image(instruction.source).save(tmp_path / f"edits/{instruction.id}.bmp")
+    assert scored().examples["failed_as"].iloc[-1] == "did nothing" and "of_aligned" in calls

@@ -49,7 +49,7 @@ def follow_readings(domain: Domain, readings: Readings, facts: Facts, seen: Trac
                 failures.append((program, steps))
                 continue
             outcome = outcome_from(program, steps, facts)
-            if _effect(outcome, facts) not in [_effect(known, facts) for _, known in found]:
+            if effect_of(outcome, facts) not in [effect_of(known, facts) for _, known in found]:
                 found.append((_traced(seen, program, steps), outcome))
         if len(found) > 1:
             first, second, *_ = (spelled_outcome(domain, outcome, facts) for _, outcome in found)
@@ -62,7 +62,7 @@ def follow_readings(domain: Domain, readings: Readings, facts: Facts, seen: Trac
     raise Refusal(_obstacle(domain, program, steps, place), _traced(seen, program, steps[:place]))
 
 
-def _effect(outcome: Outcome, facts: Facts) -> Outcome:
+def effect_of(outcome: Outcome, facts: Facts) -> Outcome:
     """Without the values that objects have already."""
     new = {index: dict(values.items() - facts.attributes[index].items()) for index, values in outcome.changed.items()}
     return replace(outcome, changed={index: values for index, values in new.items() if values})

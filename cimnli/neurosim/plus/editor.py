@@ -12,7 +12,7 @@ from cimnli.datasets.spelling import spelled_outcome
 from cimnli.models import Refusal, Trace
 from cimnli.neurosim.plus.instances import Instances
 from cimnli.neurosim.plus.sight import Sight
-from cimnli.neurosim.reading import Parser, follow_readings, parsing
+from cimnli.neurosim.reading import Parser, Readings, follow_readings, parsing
 
 
 class Plan(NamedTuple):
@@ -41,9 +41,11 @@ class ProgramEditor(ABC):
         image = image.convert("RGB")
         with parsing(image):
             readings = self.parser(text)
-        sight = self.look_at(image)
+        return self.plan_in(self.look_at(image), readings)
+
+    def plan_in(self, sight: Sight, readings: Readings) -> Plan:
         domain = sight.networks.domain
-        trace, outcome = follow_readings(domain, readings, sight.facts, Trace(image, (), sight.objects(), []))
+        trace, outcome = follow_readings(domain, readings, sight.facts, Trace(sight.image, (), sight.objects(), []))
         outcome = self.worth_drawing(outcome, sight, trace)
         new = sight.networks.manipulate(sight.instances, outcome, sight.view)
         if new is None:

@@ -40,10 +40,14 @@ class Reader(nn.Module):
 
     def read(self, frame: Tensor, seen: Tensor) -> Instances:
         """The objects in the boxes `seen` [N, 4] of one frame [3, H, W]."""
+        beliefs, boxes, poses = self.look_at(frame, seen)
+        return Instances(likeliest(self.domain, beliefs), boxes, poses)
+
+    def look_at(self, frame: Tensor, seen: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The same, as `forward` returns them."""
         grid = centred(crop_points(seen)).flatten(0, 1)[None]
         crops = F.grid_sample(frame[None], grid, padding_mode="border", align_corners=False)[0]
-        beliefs, boxes, poses = self(crops.permute(1, 2, 0).unflatten(0, (len(seen), CROP)), seen)
-        return Instances(likeliest(self.domain, beliefs), boxes, poses)
+        return self(crops.permute(1, 2, 0).unflatten(0, (len(seen), CROP)), seen)
 
 
 def crop_points(boxes: Tensor) -> Tensor:

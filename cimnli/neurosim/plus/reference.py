@@ -1,6 +1,6 @@
 """`neurosim-grammar`: a parser that is given the language, before networks for both views."""
 
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,10 @@ from cimnli.learning.device import choose_device
 from cimnli.learning.weights import load_card
 from cimnli.models import Refusal, Trace
 from cimnli.neurosim.grammar.parser import GrammarParser
-from cimnli.neurosim.plus.editor import ProgramEditor
+from cimnli.neurosim.plus.editor import Plan, ProgramEditor
 from cimnli.neurosim.plus.networks import CLOSE, REFERENCE, SHIPPED, load_networks
 from cimnli.neurosim.plus.sight import Sight
+from cimnli.neurosim.reading import Readings, effect_of
 
 
 class TwoViewEditor(ProgramEditor):
@@ -36,16 +37,22 @@ class TwoViewEditor(ProgramEditor):
         sights = [Sight(networks, image, close=name == CLOSE) for name, networks in self._networks.items()]
         return min(sights, key=lambda sight: sight.networks.light.misfit(sight.frame, sight.view))
 
+    def plan_in(self, sight: Sight, readings: Readings) -> Plan:
+        """Half a cube can pass for a cylinder. Where that is in doubt, the instruction settles it."""
+        try:
+            return super().plan_in(sight, readings)
+        except Refusal as refusal:
+            with suppress(Refusal):
+                if other := sight.second_guess():
+                    return super().plan_in(other, readings)
+            raise refusal from None
+
     def worth_drawing(self, outcome: Outcome, sight: Sight, trace: Trace) -> Outcome:
-        """Without the changes to what an object already is."""
-        seen = sight.facts.attributes
-        changed = {
-            index: values for index, values in outcome.changed.items() if not values.items() <= seen[index].items()
-        }
-        if outcome.changed and not (changed or outcome.gone or outcome.placed):
-            name = " ".join(seen[min(outcome.changed)].values())
+        effect = effect_of(outcome, sight.facts)
+        if outcome.changed and not (effect.changed or effect.gone or effect.placed):
+            name = " ".join(sight.facts.attributes[min(outcome.changed)].values())
             raise Refusal(f"That would change nothing: the object is a {name} already.", trace)
-        return replace(outcome, changed=changed)
+        return effect
 
 
 class NeuroSIMGrammar(TwoViewEditor):

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import torch
+import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
@@ -19,6 +20,8 @@ from cimnli.neurosim.plus.light import floor_cells
 from cimnli.neurosim.plus.networks import Networks
 from cimnli.neurosim.plus.repainting import repaint
 from cimnli.neurosim.plus.widening import margin_of, widened
+
+_IN_DOUBT = 0.25  # a chance
 
 
 class Sight:
@@ -56,6 +59,22 @@ class Sight:
     def facts(self) -> Facts:
         spots = (self.instances.centres - self.view[:2]) / (self.view[2:] - self.view[:2])
         return replace(self.networks.facts(self.instances), spots=spots.tolist())
+
+    def second_guess(self) -> "Sight | None":
+        """With the runner-up for the noun of each object that the frame cuts, where that is nearly as likely."""
+        cut = ((self.boxes[:, :2] < self.view[:2] + 1) | (self.boxes[:, 2:] > self.view[2:] - 1)).any(1)
+        if not cut.any():
+            return None
+        domain = self.networks.domain
+        nouns = domain.spans[domain.noun_attribute]
+        chances, ranked = self.networks.reader.look_at(self.frame, self.boxes)[0][:, nouns].exp().topk(2)
+        if not (doubtful := cut & (chances[:, 1] > _IN_DOUBT)).any():
+            return None
+        concepts = self.instances.concepts.clone()
+        concepts[doubtful, nouns] = F.one_hot(ranked[doubtful, 1], nouns.stop - nouns.start).to(concepts)
+        other = Sight(self.networks, self.image, close=self._close)
+        other.instances = self.instances._replace(concepts=concepts)
+        return other
 
     def objects(self, new: Instances | None = None) -> list[SeenObject]:
         """Those that it sees, or those that it means to draw, in the image's pixels."""
