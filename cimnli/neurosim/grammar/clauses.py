@@ -49,6 +49,7 @@ class Clauses:
         return self._edit
 
     def _clause(self, tree: Tree) -> None:
+        """Those that only set the stage for an edit are handled here."""
         match tree.data:
             case "link":
                 self.ordered |= bool({".", "then", "after"} & {*words(tree)})
@@ -58,17 +59,17 @@ class Clauses:
                     self._phrases.topic = replace(self._phrases.group(named), indefinite=False)
             case "choice":
                 self._phrases.topic = self._phrases.choice = self._phrases.group(subtrees(tree)[0])
-            case "bare_addition":  # "a red ball, please". After another edit it is rather a part of that.
-                novelties = list(tree.find_data("novelty"))
-                if self._edit or not all(words(each)[0] in _ARTICLES and values_in(each) for each in novelties):
-                    raise Senseless
-                self._addition(tree)
             case "keep_clause" if subtrees(tree, "np") and not self._phrases.topic:
                 self._phrases.topic = self._phrases.np(subtrees(tree, "np")[0])
             case "keep_clause" | "refusal":
                 pass
             case "conditional" | "trailing_conditional":
                 self._conditional(tree)
+            case _:
+                self._request(tree)
+
+    def _request(self, tree: Tree) -> None:
+        match tree.data:
             case "removal":
                 just_removed = self._edit and self._edit.function == "remove" and self._phrases.topic
                 names_objects = any(tree.find_data("head"))
@@ -86,6 +87,11 @@ class Clauses:
             case "resizing":
                 self._then(self._subject(tree), *self._resized(tree))
             case "addition":
+                self._addition(tree)
+            case "bare_addition":  # "a red ball, please". After another edit it is rather a part of that.
+                novelties = list(tree.find_data("novelty"))
+                if self._edit or not all(words(each)[0] in _ARTICLES and values_in(each) for each in novelties):
+                    raise Senseless
                 self._addition(tree)
             case "duplication":
                 self._phrases.topic = self._phrases.np(subtrees(tree, "np")[0])

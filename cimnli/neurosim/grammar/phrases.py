@@ -111,53 +111,32 @@ class Phrases:
         return members[0] if len(members) == 1 else Objects(union(each.selected for each in members), plural=True)
 
     def np(self, tree: Tree, within: Objects | None = None) -> Objects:
-        heads = subtrees(tree, "head")
         if not subtrees(tree):
             return self.pronoun()
-        determiner = [word for each in subtrees(tree, "determiner") for word in words(each)]
-        head = heads[0].children[0] if heads else None
-        stands_in = head is None or str(head) in ("one", "ones", "others") or str(head).isdigit()
         within = within or self.choice
+        found = _quantified(tree)
         earlier = within or self.last
-        nouns = tuple(values_in(heads[0])) if heads and not stands_in else earlier.nouns if earlier else ()
-        plural = getattr(head, "type", "") in ("NOUNS", "THINGS") or str(head) in (
-            "ones",
-            "others",
-            "everything",
-            "all",
-        )
-        partitive = "of" in determiner and "both" not in determiner and "all" not in determiner
-        numbers = [int(word) for word in (*determiner, str(head)) if word.isdigit()]
-        count = 2 if "both" in determiner else None if "one" in determiner else next(iter(numbers), None)
-        if str(head) == "all" and any(words(each, "CLOSE_DIRECTION") for each in subtrees(tree, "beside")):
-            plural = False  # "whatever is right behind it"
-        plural = bool(count) or "all" in determiner or (plural and "one" not in determiner and "of" not in words(tree))
-        indefinite = partitive or (
-            bool(determiner) and (determiner[0] in ("a", "another", "one") or determiner[0].isdigit())
-        )
+        stands_in = _head(tree) in ("", "one", "ones", "others") or _head(tree).isdigit()  # for an earlier noun
+        nouns = (earlier.nouns if earlier else ()) if stands_in else tuple(values_in(subtrees(tree, "head")[0]))
 
-        adjectives = subtrees(tree, "adjective")
-        stated = [value for each in adjectives if len(each.children) == 1 for value in values_in(each)]
-        call = self._narrowed(
-            tree, within.call if within and stands_in else self.scene, self.ordered([*stated, *nouns]), plural
-        )
+        stated = [value for each in subtrees(tree, "adjective") if len(each.children) == 1 for value in values_in(each)]
+        start = within.call if within and stands_in else self.scene
+        call = self._narrowed(tree, start, self.ordered([*stated, *nouns]), found.plural)
+        # "The other cube of the same color as X" leaves out X, and not the topic.
         alike = any(part.function.startswith(SAME) for part in call.parts()[-len(stated) - len(nouns) - 1 :])
-        if (
-            (subtrees(tree, "other") or "other" in determiner or str(head) == "others")
-            and self.topic
-            and not alike
-            and not subtrees(tree, "alike")
-        ):
+        other = subtrees(tree, "other") or "other" in _determiner(tree) or _head(tree) == "others"
+        if other and self.topic and not (alike or subtrees(tree, "alike")):
             call = call.into("except", self.topic.selected)
-        if extreme := self._extreme(tree, plural and not count):
-            call, count, indefinite = self._ranked(call, extreme, self._place(tree), count or 1), None, False
-        found = Objects(call, plural, nouns, indefinite, count)
+        found = replace(found, call=call, nouns=nouns)
+
+        if extreme := self._extreme(tree, found.plural and not found.count):
+            ranked = self._ranked(call, extreme, self._place(tree), found.count or 1)
+            found = replace(found, call=ranked, count=None, indefinite=False)
         for exception in subtrees(tree, "exception"):
-            if not plural:
+            if not found.plural:
                 raise Senseless
-            found = replace(
-                found, call=call.into("except", self.group(subtrees(exception)[0], found).selected), count=None
-            )
+            spared = self.group(subtrees(exception)[0], found).selected
+            found = replace(found, call=found.call.into("except", spared), count=None)
         self.last = found
         return found
 
@@ -312,6 +291,34 @@ class Phrases:
             picked.append(extreme(call))
             call = call.into("except", picked[-1])
         return union(picked[place - 1 :]) if count == 1 else union(picked[place - 1 :]).into("exactly", str(count))
+
+
+def _head(phrase: Tree) -> str:
+    """The meaning of its head word, or "" if it has none."""
+    return next((str(head.children[0]) or "thing" for head in subtrees(phrase, "head")), "")
+
+
+def _determiner(phrase: Tree) -> list[str]:
+    return [word for each in subtrees(phrase, "determiner") for word in words(each)]
+
+
+def _quantified(phrase: Tree) -> Objects:
+    """How many objects a noun phrase speaks of, and whether any will do. Which ones is left open."""
+    determiner, head = _determiner(phrase), _head(phrase)
+    numbers = [int(word) for word in (*determiner, head) if word.isdigit()]
+    count = 2 if "both" in determiner else None if "one" in determiner else next(iter(numbers), None)
+
+    kind = next((getattr(each.children[0], "type", "") for each in subtrees(phrase, "head")), "")
+    plural = kind in ("NOUNS", "THINGS") or head in ("ones", "others", "everything", "all")
+    if head == "all" and any(words(each, "CLOSE_DIRECTION") for each in subtrees(phrase, "beside")):
+        plural = False  # "whatever is right behind it"
+    if "one" in determiner or "of" in words(phrase):  # "one of the cubes", "the larger of the cubes"
+        plural = False
+
+    partitive = "of" in determiner and not {"both", "all"} & {*determiner}
+    first = next(iter(determiner), "")
+    indefinite = partitive or first in ("a", "another", "one") or first.isdigit()
+    return Objects(SCENE, plural or bool(count) or "all" in determiner, (), indefinite, count)
 
 
 def attributes_in(tree: Tree) -> list[str]:
