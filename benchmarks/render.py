@@ -1,6 +1,6 @@
 """`default` beside `reference` on the same scenes: time for each image, and PSNR overall, on objects and on the edit.
 
-python benchmarks/render.py [--scenes 8] [--references DIR] [--high] [--device cuda] [--out DIR]
+python benchmarks/render.py [--scenes 8] [--references DIR] [--high] [--domain NAME] [--device cuda] [--out DIR]
 
 A reference takes about a minute on two cores, so each is kept, with its time. Keep the folder to one machine.
 """
@@ -34,8 +34,8 @@ def psnr(image, reference, where=...):
     return 10 * np.log10(255**2 / ((np.asarray(image, float) - np.asarray(reference)) ** 2)[where].mean())
 
 
-def families_of(count, objects=OBJECTS, size=SIZE):
-    return [sample_family(DOMAIN, Streams(0, "benchmark", index), objects, size).scenes for index in range(count)]
+def families_of(count, objects=OBJECTS, size=SIZE, domain=DOMAIN):
+    return [sample_family(domain, Streams(0, "benchmark", index), objects, size).scenes for index in range(count)]
 
 
 def in_full(families):
@@ -63,7 +63,7 @@ def reference(scene, folder, device):
 def timed(families, quality, device):
     """Each scene's image by id, and the mean seconds of a source and of a target."""
     options = rendering.RenderOptions(quality, device, cores())
-    rendering.draw(options, families_of(1, size=(64, 48))[0][0])  # a worker loads the denoiser once
+    rendering.draw(options, families[0][0])  # a worker builds the studio and loads the denoiser once
     images, seconds = {}, []
     for scene in (scene for family in families for scene in family):
         started = time.perf_counter()
@@ -92,12 +92,20 @@ def main():
     parser.add_argument("--scenes", type=int, default=8, help="sources, each with its three targets")
     parser.add_argument("--references", type=Path, help="by default in cimnli's cache")
     parser.add_argument("--high", action="store_true", help="measure that quality too")
+    parser.add_argument("--domain", help="only time this domain's scenes beside CLEVR's, which needs no references")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--out", type=Path, help="keep the images here")
     arguments = parser.parse_args()
     device = arguments.device
     console = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Blender reports every sample there
+
+    if arguments.domain:
+        for domain in (DOMAIN, load_domain(arguments.domain)):
+            scenes = families_of(arguments.scenes, domain.objects["usual"], domain=domain)
+            _, source, target = timed(scenes, "default", device)
+            print(f"{domain.name:9} {source:6.3f} s a source, {target:6.3f} s a target", file=console)
+        return
 
     families = families_of(arguments.scenes)
     folder = arguments.references or cache_folder() / "references" / device

@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 from habits import from_array, reframed
+from pages import page_seconds
 from PIL import Image
 
 import cimnli
@@ -90,17 +91,6 @@ def measured(words, folder):
     if status:
         sys.exit(f"{shlex.join(map(str, words))} failed: see {folder / 'log.txt'}")
     return time.perf_counter() - started, usage.ru_maxrss / 1000
-
-
-def page_seconds(page):
-    """Until its first examples are listed."""
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        tab.goto(page.resolve().as_uri())
-        tab.wait_for_selector("article")
-        return tab.evaluate("performance.getEntriesByType('navigation')[0].loadEventEnd") / 1000
 
 
 def main():
