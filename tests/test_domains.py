@@ -54,7 +54,7 @@ def test_its_dataset_is_named_checked_and_drawn_as_its_masks_say(garden_data, tm
     split = cimnli.Split(garden_data, "train")
     assert split.manifest.settings.domain == "garden" and not cimnli.check(garden_data, tmp_path).faults
     for scene in split.scenes.values():
-        coloured = np.asarray(split.image(scene.id).convert("HSV"))[..., 1] > 90
+        coloured = np.asarray(split.image(scene.id).convert("HSV"))[..., 1] > 65  # as a pixel half covered in pink is
         masked = np.asarray(split.mask(scene.id)) > 0
         assert (coloured & masked).sum() / (coloured | masked).sum() > 0.85
     with pytest.raises(CimnliError, match="made with domain garden, not clevr"):

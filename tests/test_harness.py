@@ -192,8 +192,10 @@ def test_a_bad_card_or_batch_size_is_refused_in_one_line(evaluate, members, mess
 def test_a_damaged_feature_cache_is_computed_again(evaluate, tmp_path, monkeypatch, tiny, damage):
     monkeypatch.setenv("CIMNLI_CACHE", str(tmp_path / "cache"))
     assert evaluate("oracle", metrics="r1", limit=2).value("r1") == 100
-    [cache] = (tmp_path / "cache").rglob("*.npy")
-    cache.write_bytes(damage(cache.read_bytes()))
+    caches = list((tmp_path / "cache").rglob("*.npy"))
+    assert caches
+    for cache in caches:
+        cache.write_bytes(damage(cache.read_bytes()))
     assert evaluate("oracle", metrics="r1", limit=2, out=tmp_path / "again").value("r1") == 100
 
 

@@ -109,6 +109,7 @@ def test_intervals_resample_whole_scenes():
     assert table.loc["all", ["value", "low", "high"]].tolist() == pytest.approx([50, 40.2, 59.8], abs=1.3)
     assert table["n"].to_dict() == {
         "all": 300, **dict.fromkeys(["add", "remove", "change", "zh", "mh", "add/1", "remove/0", "change/2"], 100),
+        **dict.fromkeys(["hops/0", "hops/1", "hops/2"], 100),
         "chain/0": 200, "chain/2": 100,  # a one-hop add's chain has none
     }  # fmt: skip
 

@@ -1,6 +1,7 @@
 import pytest
 
 from cimnli import CimnliError, generate_dataset
+from cimnli.datasets.domain import load_domain
 from cimnli.generation.request import build_request
 
 PRESET = 'seed = 4\nsize = "96x72"\n[splits.test]\nscenes = 2\nobjects = "4-5"\n'
@@ -14,11 +15,8 @@ def test_presets_have_their_stated_sizes():
         "paper": {"train": 18000, "val": 5000, "test": 5000, "large": 1000, "hard": 2000},
     }
     paper = build_request("paper").splits
-    assert (paper["large"].objects, paper["train"].question_scenes, paper["test"].question_scenes) == (
-        (10, 13),
-        5000,
-        0,
-    )
+    assert load_domain("clevr").objects[paper["large"].objects] == (10, 13)
+    assert (paper["train"].question_scenes, paper["test"].question_scenes) == (5000, 0)
 
 
 def test_options_override_the_preset_even_with_seed_zero(tmp_path):
@@ -27,7 +25,7 @@ def test_options_override_the_preset_even_with_seed_zero(tmp_path):
     assert (request.seed, request.size) == (0, (96, 72))
     assert {name: (s.scenes, s.objects) for name, s in request.splits.items()} == {
         "test": (9, (4, 5)),
-        "large": (9, (10, 13)),
+        "large": (9, "large"),
     }
 
 
