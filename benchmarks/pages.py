@@ -24,14 +24,17 @@ def page_seconds(page):
 
 def lengthened(html, count):
     """Each copy of an example has its own instruction and scene, so the page is as large as a real one."""
-    given = re.search(r'type="application/json">(.*?)</script>', html)[1]
-    gallery = json.loads(given)
-    rows, exhibits = gallery["rows"], gallery["exhibits"]
+    given = re.findall(r'type="application/json">(.*?)</script>', html)
+    programs, gallery = map(json.loads, given)
+    rows, exhibits = gallery["rows"], gallery["exhibits"]["instructions"]
     for number, (key, name, *rest) in zip(range(len(rows), count), cycle(list(rows)), strict=False):
-        exhibit = exhibits["instructions"][f"{name}-{number}"] = exhibits["instructions"][name]
-        exhibits["scenes"][f"scene-{number // 3}"] = exhibits["scenes"][exhibit["source"]]
+        exhibits[f"{name}-{number}"] = exhibits[name]
+        programs["steps"][f"{name}-{number}"] = programs["steps"][name]
+        programs["scenes"][f"scene-{number // 3}"] = programs["scenes"][exhibits[name]["source"]]
         rows.append([f"{key}-{number}", f"{name}-{number}", *rest])
-    return html.replace(given, json.dumps(gallery).replace("<", "\\u003c"))
+    for old, new in zip(given, (programs, gallery), strict=True):
+        html = html.replace(old, json.dumps(new, separators=(",", ":")).replace("<", "\\u003c"))
+    return html
 
 
 def main():

@@ -60,9 +60,9 @@ def reference(scene, folder, device):
     return image, float(image.text["processor seconds"]) / cores()
 
 
-def timed(families, quality, device):
+def timed(families, quality, device, domain=DOMAIN):
     """Each scene's image by id, and the mean seconds of a source and of a target."""
-    options = rendering.RenderOptions(quality, device, cores())
+    options = rendering.RenderOptions(quality, device, cores(), domain.studio)
     rendering.draw(options, families[0][0])  # a worker builds the studio and loads the denoiser once
     images, seconds = {}, []
     for scene in (scene for family in families for scene in family):
@@ -103,7 +103,7 @@ def main():
     if arguments.domain:
         for domain in (DOMAIN, load_domain(arguments.domain)):
             scenes = families_of(arguments.scenes, domain.objects["usual"], domain=domain)
-            _, source, target = timed(scenes, "default", device)
+            _, source, target = timed(scenes, "default", device, domain)
             print(f"{domain.name:9} {source:6.3f} s a source, {target:6.3f} s a target", file=console)
         return
 

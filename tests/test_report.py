@@ -154,7 +154,7 @@ def test_an_example_opens_large_by_keyboard_with_its_objects_outlined(runs, spli
 
 def test_fourteen_thousand_examples_are_shown_a_page_at_a_time(runs, page):
     html = (runs[0].folder / "report.html").read_text()
-    given = re.search(r'type="application/json">(.*?)</script>', html)[1]
+    given = re.search(r'id="data" type="application/json">(.*?)</script>', html)[1]
     gallery = json.loads(given)
     gallery["rows"] = [[f"key{number}", *gallery["rows"][1][1:]] for number in range(14_000)]
     (runs[0].folder / "long.html").write_text(html.replace(given, json.dumps(gallery).replace("<", "\\u003c")))

@@ -4,6 +4,7 @@ const [SUCCESS, NOT_JUDGED] = ["success", "not judged"];
 
 const examples = data.rows.map(([key, id, slices, outputs]) => ({
   key,
+  id,
   ...data.exhibits.instructions[id],
   slices: slices.map((index) => data.slices[index]),
   outputs: outputs.map(([verdict, fault, reason, stage, boxes, drawn], k) =>

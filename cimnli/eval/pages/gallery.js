@@ -3,7 +3,7 @@ const PAGE = 24;
 const byKey = new Map(examples.map((example) => [example.key, example]));
 const chosenKeys = () => address.get("chosen").split(",").filter((key) => byKey.has(key));
 const pageNumber = () => Math.max(1, Math.min(parseInt(address.get("page")) || 1, Math.ceil(passing.length / PAGE)));
-let passing = [], listed = null;
+let passing = [], listed = null, programs = null;
 
 function card(example) {
   const figures = picturesOf(example).map(({ caption, src, output }, view) => {
@@ -44,8 +44,9 @@ function showChoice() {
 }
 
 function stepsOf(example) {
-  const objects = data.exhibits.scenes[example.source];
-  return element("ol", {}, ...example.steps.map(([label, found]) => {
+  programs ??= JSON.parse(byId("programs").textContent);
+  const objects = programs.scenes[example.source];
+  return element("ol", {}, ...programs.steps[example.id].map(([label, found]) => {
     const show = () => viewer.outline("step", found.map((index) => objects[index][1]));
     const hide = () => viewer.outline("step", []);
     const result = found.length === 1 ? `the ${objects[found[0]][0]}` : found.length ? `${found.length} objects` : "";

@@ -106,7 +106,12 @@ def gallery(runs: Sequence[Run], page_folder: Path) -> dict[str, Any] | None:
         "families": families,
         "slices": listed,
         "failures": list(Failure),
-        "exhibits": exhibits.model_dump(),
+        "exhibits": exhibits.model_dump(exclude={"scenes": True, "instructions": {"__all__": {"steps"}}}),
+        # Most of the page's bytes, which it reads only when an example is opened.
+        "programs": {
+            "scenes": exhibits.scenes,
+            "steps": {name: exhibit.steps for name, exhibit in exhibits.instructions.items()},
+        },
         "wordings": [_other_texts(run, holder) for run in runs],
         "rows": [
             [key, name, member.nonzero()[0].tolist(), [each[key] for each in outputs]]
