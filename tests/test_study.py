@@ -147,7 +147,7 @@ def test_on_the_benchmark_a_rater_sees_all_that_matters_without_scrolling(page, 
                 page.keyboard.press("y")  # no answer is taken behind the picture
                 page.keyboard.press("ArrowLeft")
                 assert page.get_attribute("#viewer img", "alt") == "Attempt 1"
-                page.keyboard.press("Escape")
+                page.keyboard.press("Escape")  # and the very next key counts
             page.keyboard.press("y")
             page.evaluate("saving")
             if page.is_visible("#onward"):

@@ -37,6 +37,7 @@ const viewer = {
 byId("viewer-close").onclick = () => viewer.shown.onclose();
 viewer.dialog.oncancel = (event) => { event.preventDefault(); viewer.shown.onclose(); };
 viewer.dialog.onkeydown = (event) => {
+  if (!viewer.dialog.open) return;  // it keeps the focus for a moment after closing, and that key is the page's
   const { pictures, view, onflip, onstep, onclose } = viewer.shown;
   const flip = (step) => onflip((view + step + pictures.length) % pictures.length);
   const keys = { ArrowLeft: () => flip(-1), ArrowRight: () => flip(1), PageUp: () => onstep?.(-1), PageDown: () => onstep?.(1), Escape: onclose };
