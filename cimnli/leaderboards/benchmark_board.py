@@ -17,10 +17,10 @@ from cimnli.jobs.outputs import OutputFolder
 from cimnli.jobs.spreadsheets import to_csv
 from cimnli.judge.error_rates import close_error_rates
 from cimnli.leaderboards import reasoning
-from cimnli.leaderboards.entries import Entry, open_runs
+from cimnli.leaderboards.entries import Entry
 from cimnli.leaderboards.latex import latex
 from cimnli.leaderboards.printing import figure, printed
-from cimnli.leaderboards.publishing import ABSENT, GENERATED, PAGE, places_for, publish
+from cimnli.leaderboards.publishing import ABSENT, GENERATED, PAGE, held_runs, places_for, publish
 
 _KEPT = (RECORD, SUMMARY, EXAMPLES)  # the gap is paired, so it needs each example's verdict
 _TITLES = dict(
@@ -35,7 +35,7 @@ class BenchmarkBoard:
         self._folder = folder
         self._output = OutputFolder(folder, "leaderboard")
         self._output.require_free([PAGE, "results.csv", "results.tex"])
-        held = list(open_runs([folder / "runs"])) if any(folder.glob(f"runs/*/{RECORD}")) else []
+        held = held_runs(folder)
         for run in (*held, *added):
             _require_admissible(run, folder.name)
         self._new = places_for(added, held, folder / "runs")
@@ -46,7 +46,7 @@ class BenchmarkBoard:
 
     def write(self) -> Path:
         publish(self._new, _KEPT)
-        runs = list(open_runs([self._folder / "runs"]))
+        runs = held_runs(self._folder)
         table = reasoning.reasoning_table(runs)
         template = Environment(loader=PackageLoader(__package__, "."), trim_blocks=True, keep_trailing_newline=True)
         page = template.get_template("benchmark.md.jinja").render(

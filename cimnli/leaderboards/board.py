@@ -21,7 +21,7 @@ from cimnli.leaderboards.entries import Entry, commonest_data, data_of, gather, 
 from cimnli.leaderboards.measured import estimate
 from cimnli.leaderboards.other_tables import STATISTICS
 from cimnli.leaderboards.printing import budget, figure
-from cimnli.leaderboards.publishing import GENERATED, PAGE, places_for, publish
+from cimnli.leaderboards.publishing import GENERATED, PAGE, held_runs, places_for, publish
 from cimnli.leaderboards.tables import tables, tables_folder, title
 
 _FINDINGS = "findings.md"
@@ -60,7 +60,7 @@ def _papers_board(folder: Path, added: list[Path], runs: list[Run]) -> Path:
     output = OutputFolder(folder, "leaderboard", released=page.is_file() and GENERATED.encode() in page.read_bytes())
     output.require_free([PAGE])
     tables_folder(folder / "tables")
-    held = list(open_runs([folder / "runs"])) if any(folder.glob(f"runs/*/{RECORD}")) else []
+    held = held_runs(folder)
     new = places_for(runs, held, folder / "runs")
     entries = gather([*(run for run in held if run.folder not in new), *new.values()])  # refuses before any writing
     absent = {

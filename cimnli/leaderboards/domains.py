@@ -9,12 +9,12 @@ from cimnli.datasets.domain import CLEVR
 from cimnli.eval.runs import RECORD, SUMMARY, Run
 from cimnli.jobs.outputs import OutputFolder
 from cimnli.jobs.spreadsheets import to_csv
-from cimnli.leaderboards.entries import Entry, gather, open_runs
+from cimnli.leaderboards.entries import Entry, gather
 from cimnli.leaderboards.latex import latex
 from cimnli.leaderboards.layouts import BY_HOPS, PAPERS_OPERATIONS, Cell
 from cimnli.leaderboards.measured import ENDS, measured_row, tell_apart
 from cimnli.leaderboards.printing import markdown, printed
-from cimnli.leaderboards.publishing import GENERATED, PAGE, places_for, publish
+from cimnli.leaderboards.publishing import GENERATED, PAGE, held_runs, places_for, publish
 
 _METRICS = ("success", "r1", "retrieval_r1")
 _COLUMNS = {name.replace("/", "_"): name for name in ("all", *PAPERS_OPERATIONS, *BY_HOPS)}
@@ -56,13 +56,13 @@ class DomainBoard:
         self._folder = folder
         self._output = OutputFolder(folder, "leaderboard")
         self._output.require_free([PAGE, "results.csv", "results.tex"])
-        held = list(open_runs([folder / "runs"])) if any(folder.glob(f"runs/*/{RECORD}")) else []
+        held = held_runs(folder)
         self._new = places_for(added, held, folder / "runs")
         gather([*(run for run in held if run.folder not in self._new), *self._new.values()])
 
     def write(self) -> Path:
         publish(self._new, (RECORD, SUMMARY))
-        table = domain_table(list(open_runs([self._folder / "runs"])))
+        table = domain_table(held_runs(self._folder))
         shown, title = printed(table), domain_title(self._folder.name)
         page = f"{GENERATED}\n\n{markdown(shown, title)}"
         self._output.replace({PAGE: page, "results.csv": to_csv(table), "results.tex": latex(shown, title)})
