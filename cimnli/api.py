@@ -13,6 +13,7 @@ from cimnli.datasets.storage.benchmarks import chosen_split
 from cimnli.datasets.storage.images import as_image, read_image
 from cimnli.datasets.storage.manifest import MANIFEST
 from cimnli.errors import CimnliError
+from cimnli.jobs.allocator import keep_freed_memory
 from cimnli.learning.request import TrainingRequest
 from cimnli.models import BatchEditor, Explainer, Reply, Trace
 from cimnli.models.registry import load_registered
@@ -48,6 +49,7 @@ def evaluate(
 
     if (model is None) == (predictions is None):
         raise CimnliError("Give either --model or --predictions, as in: evaluate --model neurosim")
+    keep_freed_memory()
     checked = Settings.checked(**settings)
     if isinstance(model, str):
         model = ModelSpec.parse(model, weights, checked.device, dict(options or {}))
@@ -109,11 +111,18 @@ def train(
     weights: str | Path | None = None,
     config: str | Path | None = None,
     options: Mapping[str, Any] | None = None,
+    control: Path | None = None,
 ) -> Path:
-    """Trains a model, or continues its run in `out` (by default `models/NAME`), and returns the weights file."""
+    """Trains a model, or continues its run in `out` (by default `models/NAME`), and returns the weights file.
+
+    An ablation takes the stages that it doesn't touch from `control`, the folder of the same training without it.
+    """
+    keep_freed_memory()
     folder = Path("models", model.lower()) if out is None else Path(out)
     start = None if weights is None else Path(weights)
-    request = TrainingRequest(Path(data), folder, train_size, minutes, device, seed, start, config, options or {})
+    request = TrainingRequest(
+        Path(data), folder, train_size, minutes, device, seed, start, config, options or {}, control
+    )
     return load_registered("trainer", model)(request)
 
 

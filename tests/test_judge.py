@@ -1,5 +1,7 @@
 """The shipped judge on real renders. `benchmarks/inspector.py` has the rates; these hold each kind of behaviour."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,7 @@ from damage import BOTCHES, Case, ghost
 from habits import HABITS, from_array, reframed, share_cut
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageFilter
 
 import cimnli
 from cimnli import CimnliError
@@ -15,6 +17,7 @@ from cimnli.datasets.storage.clevr import read_scenes
 from cimnli.generation.official import fit_camera
 from cimnli.judge.error_rates import error_rates
 from cimnli.judge.faults import FaultKind
+from cimnli.judge.registration import Registration
 from cimnli.judge.verdict import VERSION
 
 
@@ -69,6 +72,26 @@ def test_shift_and_zoom_are_measured(judge, cases, number, across, down, zoom):
     found = judge.sources[case.instruction.source].align(output).alignment
     assert found.fault is None and found.zoom == pytest.approx(100 * (zoom - 1), abs=1.5)
     assert found.shift == pytest.approx(100 * max(abs(across), abs(down)) / max(1, zoom), abs=1)
+
+
+def test_a_blurred_output_is_searched_for_only_if_it_has_moved(judge, cases, monkeypatch):
+    searches, search = [], Registration._search
+    monkeypatch.setattr(Registration, "_search", lambda *given: searches.append(1) or search(*given))
+    source = judge.sources[cases[0].instruction.source]
+    blurred = from_array(cases[0].target).filter(ImageFilter.GaussianBlur(3))
+    assert abs(source.align(blurred).alignment.zoom) < 2 and not searches
+    zoomed = reframed(blurred, rng(), shift=(0.04, 0.04), zoom=1.12).image
+    assert source.align(zoomed).alignment.zoom == pytest.approx(12, abs=2) and searches
+
+
+def test_the_judge_leaves_the_callers_threads_as_they_were(judge, cases):
+    def in_a_new_thread():
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(torch.get_num_threads).result()
+
+    before = torch.get_num_threads(), in_a_new_thread()
+    verdicts(judge, [(case, from_array(case.target)) for case in cases[:6]])
+    assert (torch.get_num_threads(), in_a_new_thread()) == before
 
 
 @pytest.mark.parametrize(

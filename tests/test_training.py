@@ -132,6 +132,22 @@ def test_each_ablation_of_table_20_changes_its_own_network_alone(weights, traini
         assert changed(whole, ablated) == {name.split("-")[1]}, name
 
 
+def test_an_ablation_takes_from_its_control_only_what_would_come_out_the_same(weights, training_data, tmp_path):
+    def ablated(name, **given):
+        options = {"ablation": "no-change-cycle"}
+        return trained("neurosim", training_data, tmp_path / name, weights=weights, options=options, **given)
+
+    def add_checkpoint(name):
+        return (tmp_path / name / "checkpoints/add.safetensors").read_bytes()
+
+    for seed in (0, 1):
+        trained("neurosim", training_data, tmp_path / f"control{seed}", weights=weights, seed=seed)
+    alone = ablated("alone")
+    assert not changed(alone, ablated("shared", control=tmp_path / "control0"))
+    assert add_checkpoint("shared") == add_checkpoint("control0")
+    assert not changed(alone, ablated("other seed", control=tmp_path / "control1"))
+
+
 def test_e2e_fine_tunes_only_the_manipulation_and_needs_targets(tmp_path):
     cimnli.generate_dataset(out=tmp_path / "data", seed=7, splits="train", scenes=1, targets=False)
     with pytest.raises(CimnliError, match="has 0 target images, not 3"):
@@ -230,7 +246,7 @@ def test_the_inspector_trains_within_its_minutes_on_sources_targets_and_crowds(t
     inspector = Inspector(DOMAIN, path)
     assert inspector.card["data"]["images"] == 20
     assert 1 <= inspector.card["steps"] < min(inspector_training.STEPS.values())
-    assert inspector.network.state_dict().keys() == inspector_network(DOMAIN).state_dict().keys()
+    assert load_tensors(path)[0].keys() == inspector_network(DOMAIN).state_dict().keys()
     with pytest.raises(CimnliError, match="does not hold the weights of neurosim"):
         NeuroSIM(path)
 

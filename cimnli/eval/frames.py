@@ -18,12 +18,12 @@ from cimnli.eval.examples import Example
 from cimnli.eval.predictions import Predictions
 from cimnli.eval.runs import ALIGNED, ArrivalRecord, aligned_suffix
 from cimnli.jobs.files import digest, sha256, write
-from cimnli.jobs.pools import map_in_threads
 from cimnli.judge.alignment import RULE, Alignment
 from cimnli.judge.faults import Fault, FaultKind
 from cimnli.judge.sources import Aligned, Sources
 from cimnli.judge.tone import Tone
 from cimnli.judge.verdict import VERSION
+from cimnli.learning.threads import map_sharing_cores
 
 _GREY = (128, 128, 128)
 _SIZES_LISTED = 20
@@ -66,7 +66,8 @@ class Frames:
         self._made_with = VERSION, split.contents.checksums
         self._earlier = self._stored()
 
-        found = tqdm(map_in_threads(self._arrival, self._source_of), "aligning", len(examples), unit="image", delay=1)
+        found = map_sharing_cores(self._arrival, list(self._source_of))
+        found = tqdm(found, "aligning", len(examples), unit="image", delay=1)
         results = dict(zip(self._source_of, found, strict=True))
         self.arrivals = {key: result for key, result in results.items() if isinstance(result, Arrival)}
         write(self._folder / _RECORD, _Arrivals(made_with=self._made_with, by_key=self.arrivals).model_dump_json())

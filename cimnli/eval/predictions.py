@@ -95,7 +95,7 @@ class Predictions:
             image = read_image(path, source)
         except UnreadableImage:
             return Fault(FaultKind.UNREADABLE, detail=path.name)
-        return image if np.max(image.getextrema()) >= _BLACK else Fault(FaultKind.BLACK_IMAGE)
+        return Fault(FaultKind.BLACK_IMAGE) if _is_black(image) else image
 
     def image_path(self, key: str) -> Path | None:
         return self._file(key, tuple(SUFFIX_OF.values()))
@@ -122,6 +122,11 @@ class Predictions:
     def _file(self, key: str, suffixes: tuple[str, ...]) -> Path | None:
         paths = (self.folder / f"{key}{suffix}" for suffix in suffixes)
         return next((path for path in paths if path.exists()), None)
+
+
+def _is_black(image: Image.Image) -> bool:
+    """The first row nearly always settles it."""
+    return all(np.max(part.getextrema()) < _BLACK for part in (image.crop((0, 0, image.width, 1)), image))
 
 
 def _suffix(content: bytes) -> str:

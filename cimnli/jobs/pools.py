@@ -81,9 +81,13 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def thread_count() -> int:
+    return min(cores(), _MAX_THREADS)
+
+
 def map_in_threads(function: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
     """In order. For work on images: Pillow, NumPy and SciPy let other threads run meanwhile."""
-    count = min(cores(), _MAX_THREADS)
+    count = thread_count()
     with ThreadPoolExecutor(count) as threads:
         yield from Pool(threads.submit, window=4 * count).map(function, tasks)
 

@@ -68,7 +68,7 @@ class Alignment:
         Past a limit, the whole output is only stretched to that size.
         """
         if self.fault or self.placement == WHOLE:
-            return output.resize(source.size, Image.Resampling.BICUBIC)
+            return output if output.size == source.size else output.resize(source.size, Image.Resampling.BICUBIC)
         return self.placement.pasted(output, source, math.ceil(_RIM * source.width))
 
     def shown(self, size: Size, *, with_rim: bool = False) -> NDArray[np.bool_]:

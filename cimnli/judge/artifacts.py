@@ -73,7 +73,7 @@ class ArtifactDetector:
         self.device = device
         self.network = ArtifactNetwork()
         self.card = load_weights(weights, self.network, NAME + view.suffix)
-        self.network.eval().to(device).to(memory_format=torch.channels_last)
+        self.network.freeze(device)
 
     @torch.no_grad()
     def __call__(self, sources: Sequence[Source], outputs: Sequence[Image.Image]) -> NDArray[np.float32]:

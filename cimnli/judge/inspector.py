@@ -49,7 +49,7 @@ class Inspector:
         self.device = device or torch.device("cpu")
         self.network = inspector_network(domain)
         self.card = load_weights(weights, self.network, NAME + view.suffix)
-        self.network.eval().to(self.device).to(memory_format=torch.channels_last)
+        self.network.freeze(self.device)
         self._outputs = 4 + len(domain.concepts) + 2  # for each object, with its box
 
     @property

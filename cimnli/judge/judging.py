@@ -1,8 +1,10 @@
 """`cimnli.Judge`: align, read, compare."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -14,6 +16,7 @@ from cimnli.datasets.storage.images import as_image
 from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.generation import rig
+from cimnli.jobs.allocator import keep_freed_memory
 from cimnli.jobs.pools import map_in_threads
 from cimnli.judge import artifacts, inspector
 from cimnli.judge.comparison import compare
@@ -25,10 +28,18 @@ from cimnli.judge.sources import Aligned, Source, Sources
 from cimnli.judge.verdict import Verdict
 from cimnli.judge.views import View, view_of
 from cimnli.learning.device import choose_device
+from cimnli.learning.threads import map_sharing_cores
 
 CHUNK = 32  # outputs that go through the stages together, which bounds memory
+_CPU_BATCH = 2  # a processor is quickest with what fits its cache
 
 Rewards = tuple[list[float], dict[str, Any]]  # trainers expect a dict of details beside the scores
+
+
+class _Case(NamedTuple):
+    instruction: Instruction
+    source: Source
+    output: Aligned
 
 
 class Judge:
@@ -44,6 +55,7 @@ class Judge:
         weights: str | Path | None = None,
     ) -> None:
         """`weights` is a folder of networks that `cimnli train` wrote, to use in place of the shipped ones."""
+        keep_freed_memory()
         self.split = data if isinstance(data, Split) else chosen_split(data, split, benchmark)
         view = view_of(self.split)
         self.split.require_images(targets=False)
@@ -54,7 +66,7 @@ class Judge:
         self.inspector = inspector.Inspector(self.split.domain, inspector_file, where, view)
         self.artifact_detector = artifacts.ArtifactDetector(artifacts_file, where, view)
         self.split.domain.require(self.artifact_detector.card["domain"], "The artifact detector")
-        self._batch = CHUNK if where.type == "cuda" else 4  # a processor is quickest with what fits its cache
+        self._on_cpu = where.type == "cpu"
         self._instructions = {instruction.id: instruction for instruction in self.split.instructions}
         self._in_sources: dict[str, list[Sighting]] = {}
 
@@ -79,7 +91,7 @@ class Judge:
 
         verdicts = []
         for start in range(0, len(ids), CHUNK):
-            aligned = list(map_in_threads(align, range(len(ids))[start : start + CHUNK]))
+            aligned = list(map_sharing_cores(align, range(len(ids))[start : start + CHUNK]))
             verdicts += self.of_aligned(instructions[start : start + CHUNK], aligned)
         return verdicts
 
@@ -103,20 +115,15 @@ class Judge:
 
     def of_aligned(self, instructions: Sequence[Instruction], outputs: Sequence[Aligned]) -> list[Verdict]:
         """For at most CHUNK outputs that `Source.align` has been through."""
-        sources = [self.sources[instruction.source] for instruction in instructions]
-        readable = [k for k, output in enumerate(outputs) if not output.alignment.fault]
-        readings = dict(
-            zip(readable, self._read([sources[k] for k in readable], [outputs[k] for k in readable]), strict=True)
-        )
-
-        def verdict(k: int) -> Verdict:
-            alignment = outputs[k].alignment
-            if alignment.fault:
-                return Verdict.unjudged(alignment.fault, alignment)
-            outcome = right_outcome(instructions[k], Facts.of(sources[k].scene), self.split.domain)
-            return compare(self.split.domain, outcome, sources[k], readings[k])
-
-        return list(map_in_threads(verdict, range(len(outputs))))
+        cases = [_Case(i, self.sources[i.source], output) for i, output in zip(instructions, outputs, strict=True)]
+        readable = [case for case in cases if not case.output.alignment.fault]
+        if self._on_cpu:
+            batches = [readable[start : start + _CPU_BATCH] for start in range(0, len(readable), _CPU_BATCH)]
+            verdicts = chain.from_iterable(list(map_sharing_cores(partial(self._verdicts, each=map), batches)))
+        else:
+            verdicts = chain(self._verdicts(readable, each=map_in_threads) if readable else ())
+        alignments = (output.alignment for output in outputs)
+        return [Verdict.unjudged(a.fault, a) if a.fault else next(verdicts) for a in alignments]
 
     def sees_the_edit_in_its_source(self, instruction: Instruction) -> bool:
         """Whether returning the source would pass for the edit, as it does where the instruction is impossible."""
@@ -126,18 +133,21 @@ class Judge:
         demands = check_demands(self.split.domain, outcome, Pairing(source, source.image, seen, seen))
         return not any(demand.fault for demand in demands)
 
-    def _read(self, sources: Sequence[Source], outputs: Sequence[Aligned]) -> list[Reading]:
-        toned = list(map_in_threads(lambda k: sources[k].corrected(outputs[k]), range(len(outputs))))
-        readings = []
-        for start in range(0, len(outputs), self._batch):
-            batch = slice(start, start + self._batch)
-            images = [image for image, _ in toned[batch]]
-            sightings = self.inspector.read(images, [source.scene.camera for source in sources[batch]])
-            logits = self.artifact_detector(sources[batch], images)
-            for k, (seen, cells) in enumerate(zip(sightings, logits, strict=True), start):
-                image, tone = toned[k]
-                readings.append(Reading(image, outputs[k].alignment, tone, seen, self._in_source(sources[k]), cells))
-        return readings
+    def _verdicts(self, cases: Sequence[_Case], each: Callable[..., Iterator[Any]]) -> list[Verdict]:
+        """One batch of the networks. `each` maps the steps that take one output at a time."""
+        sources = [case.source for case in cases]
+        images, tones = zip(*each(lambda case: case.source.corrected(case.output), cases), strict=True)
+        sightings = self.inspector.read(images, [source.scene.camera for source in sources])
+        logits = self.artifact_detector(sources, images)
+        in_sources = list(map(self._in_source, sources))
+
+        def verdict(k: int) -> Verdict:
+            instruction, source, output = cases[k]
+            reading = Reading(images[k], output.alignment, tones[k], sightings[k], in_sources[k], logits[k])
+            outcome = right_outcome(instruction, Facts.of(source.scene), self.split.domain)
+            return compare(self.split.domain, outcome, source, reading)
+
+        return list(each(verdict, range(len(cases))))
 
     def _in_source(self, source: Source) -> list[Sighting]:
         if source.scene.id not in self._in_sources:

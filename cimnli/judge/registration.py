@@ -31,6 +31,7 @@ _OUTLIER = 0.25  # a point's residual at which its weight halves
 
 # A match is a correlation between the source's edges and the output's, from 0 to 1.
 _SURE_MATCH = 0.85  # an object with it is an anchor, and once half of them are, the search ends
+_UNMOVED_MATCH = 0.5  # once half of the objects have it before any fitting, there is nothing to search for
 _LEAST_MATCH = 0.28  # averaged over the objects; below it, the output doesn't show this scene
 _LEAST_GAIN = 0.01  # over the output as it is: without that much, nothing is moved
 _SEARCH_GAIN = 0.1  # that a distant fit needs over a likelier one with as many anchors
@@ -81,9 +82,9 @@ class _Fit:
     def anchors(self) -> int:
         return int(np.count_nonzero(self.matches >= _SURE_MATCH))
 
-    @property
-    def sure(self) -> bool:
-        return self.anchors >= max(2, len(self.matches) / 2)
+    def half_reach(self, match: float) -> bool:
+        """Whether half of the objects match so well, and at least two."""
+        return int(np.count_nonzero(self.matches >= match)) >= max(2, len(self.matches) / 2)
 
     def beats(self, likelier: "_Fit") -> bool:
         """Never by one object alone: any scale can be made to fit one, and a moved object would pass for a zoom."""
@@ -111,8 +112,8 @@ class Registration:
         whole = self._levels[-1].refine(small, WHOLE, steps=0)
         best = self._refine(small, WHOLE)
         searches = (self._search(small, scales) for scales in self._scales(output.width / output.height / self.shape))
-        candidates = chain.from_iterable(searches)
-        while not best.sure and (start := next(candidates, None)):
+        candidates = chain.from_iterable(() if whole.half_reach(_UNMOVED_MATCH) else searches)
+        while not best.half_reach(_SURE_MATCH) and (start := next(candidates, None)):
             found = self._refine(small, start)
             if found.beats(best):
                 best = found
@@ -194,9 +195,9 @@ class _Level:
     def _step(self, residuals: Array, matches: Array) -> Array:
         """Gauss-Newton with Cauchy's weights. An object that matches badly, as the edited one does, has little say."""
         weights = (matches[self._object] ** 4 + 1e-3) / (1 + (residuals**2).mean(1) / _OUTLIER**2)
-        weighted = self._jacobian * weights[:, None, None]  # [P, 3, 4]
-        hessian = np.einsum("pci,pcj->ij", weighted, self._jacobian)
-        return np.linalg.solve(hessian + 1e-4 * np.eye(4), np.einsum("pci,pc->i", weighted, residuals))
+        jacobian = self._jacobian.reshape(-1, 4)  # [3P, 4]
+        weighted = jacobian.T * weights.repeat(3)
+        return np.linalg.solve(weighted @ jacobian + 1e-4 * np.eye(4), weighted @ residuals.ravel())
 
     def _matches(self, found: Array) -> Array:
         def by_object(a: Array, b: Array) -> Array:

@@ -1,15 +1,18 @@
 """A source image, with all that is worked out once to hold outputs against it."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
+import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
 from cimnli.datasets.camera import Floats
-from cimnli.datasets.scenes import Scene
+from cimnli.datasets.scenes import Scene, Size
 from cimnli.datasets.storage.split import Split
 from cimnli.generation.studios import STUDIOS
 from cimnli.judge.alignment import Alignment, align
@@ -18,7 +21,7 @@ from cimnli.judge.sharpness import detail_of, sharpness, unsharpened
 from cimnli.judge.tone import Tone, ToneCorrection
 from cimnli.judge.views import CLEVR_VIEW, View, view_of
 
-_KEPT = 64  # sources, the latest first
+_KEPT_PIXELS = 2**24  # of the latest sources: 16 of a megapixel, or 218 at 320x240
 _SHARP_EDGE = 36  # levels of 255, between pixels that are two apart
 
 
@@ -39,7 +42,7 @@ class Source:
         self.view = view
         scale = view.frame[0] / original.width
         size = (view.frame[0], round(original.height * scale))
-        self.image = original.resize(size, Image.Resampling.BICUBIC)
+        self.image = _resized(original, size)
         self.labels = np.asarray(mask.resize(size, Image.Resampling.NEAREST))  # 0 on the floor, k + 1 on object k
         self.boxes = np.array([thing.box for thing in scene.objects]) * scale  # [N, 4]
         self._mask = mask
@@ -71,7 +74,7 @@ class Source:
         return Aligned(alignment, alignment.frame(output, self.original))
 
     def at_judged_size(self, output: Aligned) -> Aligned:
-        return Aligned(output.alignment, output.frame.resize(self.image.size, Image.Resampling.BICUBIC))
+        return Aligned(output.alignment, _resized(output.frame, self.image.size))
 
     def fit_tone(self, output: Aligned) -> ToneCorrection:
         return ToneCorrection(self.image, self.at_judged_size(output).frame, self.labels, self.shown(output.alignment))
@@ -93,9 +96,18 @@ class Sources:
     def __init__(self, split: Split) -> None:
         view = view_of(split)
         scenic = STUDIOS[split.domain.studio].scenic
-        self._source = lru_cache(_KEPT)(
+        self._source = lru_cache(max(1, _KEPT_PIXELS // math.prod(split.manifest.settings.size)))(
             lambda name: Source(split.scenes[name], split.image(name), split.mask(name), view, scenic=scenic)
         )
 
     def __getitem__(self, scene_id: str) -> Source:
         return self._source(scene_id)
+
+
+def _resized(image: Image.Image, size: Size) -> Image.Image:
+    """Bicubically. PyTorch agrees with Pillow to a level, and takes a quarter of the time."""
+    if image.size == size:
+        return image
+    pixels = torch.from_numpy(np.array(image)).permute(2, 0, 1)  # [3, H, W]
+    [resized] = F.interpolate(pixels[None], size[::-1], mode="bicubic", antialias=True)
+    return Image.fromarray(resized.permute(1, 2, 0).numpy())

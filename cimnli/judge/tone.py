@@ -49,7 +49,8 @@ class ToneCorrection:
         terms = _terms(after, _place_terms(*cells.shape)[sampled])  # [S, 3, 13]
         self._fitted = _fit(terms, before - after, labels).astype(np.float32)
 
-        floor_change = -255 * (terms[labels == 0] @ self._fitted)  # [F, 3]
+        change = -np.tensordot(terms, self._fitted, 1)  # [S, 3]
+        floor_change = 255 * change[labels == 0]
         by_channel = floor_change.mean(0)
         low, high = np.percentile(floor_change.mean(1), [5, 95])
         self.tone = Tone(
@@ -57,7 +58,7 @@ class ToneCorrection:
             brightness=float(by_channel.mean()),
             tint=float(np.ptp(by_channel)),
             gradient=float(high - low),
-            shared=_shared(before, after, labels, by_channel / 255, -terms @ self._fitted),
+            shared=_shared(before, after, labels, by_channel / 255, change),
         )
 
     def corrected(self) -> Image.Image:
@@ -111,12 +112,14 @@ def _fit(terms: Array, wanted: Array, labels: NDArray[np.int16]) -> Array:
     balance = 0.5 / counts[labels] / np.where(labels == 0, 1, objects)
     # It starts from the floor's offset alone, so that the edited object stands out before it can sway the rest.
     fitted = np.concatenate([np.median(wanted[labels == 0], axis=0), np.zeros(terms.shape[2] - 3)])
+    rows = terms.reshape(-1, len(fitted)).astype(float)  # [3S, 13]
+    targets = wanted.ravel()
     for tolerance in np.geomspace(3 * _OUTLIER, _OUTLIER, _ROUNDS):
-        errors = ((terms @ fitted - wanted) ** 2).mean(1)
+        errors = ((rows @ fitted - targets) ** 2).reshape(-1, 3) @ np.full(3, 1 / 3)
         object_errors = (np.bincount(labels, errors) / counts.clip(1))[labels] * (labels > 0)
         weights = balance / (1 + errors / tolerance**2) / (1 + object_errors / (2 * tolerance) ** 2)
-        weighted = (terms * weights[:, None, None]).reshape(-1, len(fitted))
-        fitted = np.linalg.solve(weighted.T @ terms.reshape(weighted.shape) + _RIDGE, weighted.T @ wanted.ravel())
+        weighted = rows.T * weights.repeat(3)
+        fitted = np.linalg.solve(weighted @ rows + _RIDGE, weighted @ targets)
     return fitted
 
 

@@ -9,6 +9,7 @@ from functools import cache
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
 
 from cimnli.datasets.scenes import Size
 
@@ -70,6 +71,14 @@ class FeaturePyramid(nn.Module):
         for skip, lateral, merge in zip((middle, fine), self.lateral, self.merge, strict=True):
             x = merge(skip + F.interpolate(lateral(x), scale_factor=2))
         return self.head(x)
+
+    def freeze(self, device: torch.device) -> None:
+        """For inference alone. Each batch norm is folded into its convolution, which saves a pass over memory."""
+        for block in list(self.eval().modules()):
+            if isinstance(block, nn.Sequential) and isinstance(block[1], nn.BatchNorm2d):
+                block[0] = fuse_conv_bn_eval(block[0], block[1])
+                del block[1]
+        self.to(device).to(memory_format=torch.channels_last)
 
 
 class Detector(FeaturePyramid):

@@ -23,6 +23,7 @@ class TrainingRequest:
     weights: Path | None = None  # to start from
     config: str | Path | None = None
     options: Mapping[str, Any] = field(default_factory=dict)  # config keys, with dots between tables
+    control: Path | None = None  # the folder of a finished training that may differ from this by an ablation alone
 
     def configured(self, kind: type[T], built_in: Path) -> T:
         """The folder's cpu.toml, then whatever the chosen config and the options set."""

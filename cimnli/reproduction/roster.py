@@ -1,7 +1,7 @@
 """Which models a preset's reproduction has, what each starts from, and what it is scored on."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -26,9 +26,10 @@ class Training:
     start: "Training | None" = None  # None for scratch, or for the shipped weights
     ablation: str | None = None
     seed: int = 0
+    control: "Training | None" = None  # of an ablation: the same training with every loss
 
     def chain(self) -> list["Training"]:
-        return [*(self.start.chain() if self.start else []), self]
+        return [*(earlier.chain() if (earlier := self.control or self.start) else []), self]
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,7 @@ def roster(models: Sequence[str], *, trains: bool, papers_sizes: bool) -> Iterat
     for model in models:
         if model == "ablations":
             size = _LOW_DATA if papers_sizes else None
-            for ablation in ABLATIONS:
-                for seed in _SEEDS:
-                    name = f"{CONTROL if ablation == 'none' else ablation}-seed{seed}"
-                    again = Training(name, "neurosim", size, training("neurosim", size), ablation, seed)
-                    yield Contestant(name, "neurosim", again, scored={("test", "original"): _RECALL})
+            yield from _ablations(size, training("neurosim", size))
             continue
         entry = entry_of(model)
         for size in _sizes(model) if papers_sizes and not entry.reference else [None]:
@@ -72,6 +69,16 @@ def roster(models: Sequence[str], *, trains: bool, papers_sizes: bool) -> Iterat
             rewriter = training("neurosim", size) if entry.rewrites_for else None
             label = "" if size is None else f"-{size}"
             yield Contestant(model, model, weights, rewriter, label, _scored(entry))
+
+
+def _ablations(size: int | None, start: Training | None) -> Iterator[Contestant]:
+    """A seed at a time, so that a stopped reproduction has every row."""
+    for seed in _SEEDS:
+        control = Training(f"{CONTROL}-seed{seed}", "neurosim", size, start, "none", seed)
+        for ablation in ABLATIONS:
+            ablated = replace(control, name=f"{ablation}-seed{seed}", ablation=ablation, control=control)
+            weights = control if ablation == "none" else ablated
+            yield Contestant(weights.name, "neurosim", weights, scored={("test", "original"): _RECALL})
 
 
 def _sizes(model: str) -> list[Any]:

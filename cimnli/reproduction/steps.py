@@ -99,6 +99,7 @@ def _training(setting: Setting, training: Training, row: str) -> Step:
     given: dict[str, Any] = {"train_size": training.size, "seed": training.seed, "minutes": setting.minutes}
     given["config"] = setting.config or ("ablation" if training.ablation else None)
     given["options"] = {"ablation": training.ablation} if training.ablation else {}
+    given["control"] = setting.folder(training.control) if training.control else None
     run = partial(api.train, training.model, setting.data, folder, weights=start, device=setting.device, **given)
     done = _trained(setting, training, start)
     usual = _ABLATION_MINUTES if training.ablation else entry_of(training.model).training_minutes

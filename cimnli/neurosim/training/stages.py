@@ -4,8 +4,10 @@ from pathlib import Path
 
 from cimnli.datasets.storage.split import Split
 from cimnli.datasets.weak import weak_examples
+from cimnli.jobs.files import write
 from cimnli.learning.framing import framed_example
 from cimnli.learning.request import TrainingRequest
+from cimnli.learning.workspace import read_recipe
 from cimnli.neurosim.manipulation import AddNetwork, ChangeNetwork
 from cimnli.neurosim.networks import NAME
 from cimnli.neurosim.training.add import train_add
@@ -27,6 +29,8 @@ def train(request: TrainingRequest) -> Path:
         val = Split(request.data, "val") if "val" in run.split.manifest.splits else None
         held_out = [framed_example(example) for example in weak_examples(val, _VALIDATION_SIZE)] if val else []
         stages, config, spent = run.stages, run.config, run.spent
+        if request.control:
+            _take_unablated_stages(run, request.control)
         networks, objects = run.reasoning()
         stages["change"].reseed("weights")
         networks.change = ChangeNetwork(networks.domain).to(run.device)
@@ -42,3 +46,14 @@ def train(request: TrainingRequest) -> Path:
             validation["vqa_accuracy"] = vqa_accuracy(networks.questions, held_out, facts)
             validation["programs_that_select"] = selection_rate(networks.parser, held_out, facts)
         return run.finish(networks, validation=validation)
+
+
+def _take_unablated_stages(run: TrainingRun, control: Path) -> None:
+    """Each stage has its own randomness, so one that the ablation doesn't touch would come out as the control's."""
+    recipe = read_recipe(run.request.out)
+    if read_recipe(control) != recipe | {"config": recipe["config"] | {"ablation": "none"}}:
+        return
+    for name, stage in run.stages.items():
+        theirs = control / stage.checkpoint.relative_to(run.request.out)
+        if theirs.exists() and not run.config.without(name):
+            write(stage.checkpoint, theirs.read_bytes())
