@@ -1,5 +1,7 @@
 """The three programs. A user's mistake ends with one line on standard error."""
 
+import atexit
+import gc
 import logging
 import sys
 import warnings
@@ -36,7 +38,14 @@ def run_evaluate() -> None:
     _run(results.evaluate)
 
 
+def _spare_the_collector() -> None:
+    """Importing PyTorch makes a million objects that live to the end. Searching them for cycles takes a second."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
 def _run(*commands: Callable[..., None]) -> None:
+    _spare_the_collector()
     app = typer.Typer(
         help="Test whether image-editing models can follow multi-hop instructions." if len(commands) > 1 else None,
         add_completion=False,

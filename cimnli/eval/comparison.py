@@ -71,7 +71,8 @@ def paired_differences(first: Run, second: Run, metrics: list[str], ids: set[str
 
     table = estimates(left.assign(**(left[metrics] - right[metrics])), metrics).rename(columns={"value": "difference"})
     for position, (name, examples) in enumerate({"a": left, "b": right}.items(), 2):
-        table.insert(position, name, estimates(examples.assign(**examples[metrics].where(paired)), metrics)["value"])
+        means = estimates(examples.assign(**examples[metrics].where(paired)), metrics, intervals=False)
+        table.insert(position, name, means["value"])
     return table
 
 

@@ -19,7 +19,7 @@ def overall_mean(examples: pd.DataFrame, values: pd.Series) -> float:
     return (values.groupby(examples["kind"]).mean().reindex(KINDS) if "kind" in examples else values).mean()
 
 
-def estimates(examples: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
+def estimates(examples: pd.DataFrame, metrics: Sequence[str], *, intervals: bool = True) -> pd.DataFrame:
     """slice, metric, value, low, high, n. Whole source scenes are resampled, since a scene's edits go together.
 
     Where there are kinds, each counts the same in `all`, however many examples it has.
@@ -37,7 +37,7 @@ def estimates(examples: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
         np.add.at(sums, cells, np.nan_to_num(scores[chosen]))
         np.add.at(counts, cells, ~np.isnan(scores[chosen]))
         values = _mean_of_strata(sums.sum(0), counts.sum(0))
-        low, high = interval(sums, counts) if len(counts) > 1 else np.full((2, len(metrics)), np.nan)
+        low, high = interval(sums, counts) if intervals and len(counts) > 1 else np.full((2, len(metrics)), np.nan)
         for k, metric in enumerate(metrics):
             if count := int(counts[:, k].sum()):
                 rows.append((name, metric, values[k], low[k], high[k], count))

@@ -4,11 +4,8 @@ import pandas as pd
 
 
 def to_csv(table: pd.DataFrame) -> str:
-    return (
-        table.astype(object)
-        .apply(lambda column: pd.Series(map(as_text, column), column.index, object))
-        .to_csv(index=False)
-    )
+    rows = [list(map(as_text, row)) for row in table.astype(object).to_numpy()]
+    return pd.DataFrame(rows, columns=table.columns, dtype=object).to_csv(index=False)
 
 
 def as_text(cell: object) -> object:

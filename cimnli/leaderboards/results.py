@@ -1,7 +1,9 @@
 """A table of results: measured rows, then the models that were not run, then the paper's own rows."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -34,13 +36,21 @@ def results(layout: Layout, entries: Sequence[Entry], reasons: Reasons) -> pd.Da
 
 
 def paper_rows(number: int | None, cells: Mapping[str, Cell]) -> Iterator[Row]:
-    figures = pd.read_csv(PAPER)
     columns = {(_papers_slice(cell), cell.metric): name for name, cell in cells.items()}
-    chosen = figures[figures["table"] == number]
-    for (model, size), rows in chosen.groupby(["model", "train_size"], sort=False, dropna=False):
-        found = {(row.slice, row.metric): row.value for row in rows.itertuples()}
+    for (model, size), found in _papers_figures().get(number, {}).items():
         values = {name: found[key] for key, name in columns.items() if key in found}
         yield {"model": model, "train_size": size, "origin": "paper", **values, "data": PAPERS_DATA}
+
+
+@cache
+def _papers_figures() -> dict[int | None, dict[tuple[str, int | None], dict[tuple[str, str], float]]]:
+    """By table, then by model and training size, then by slice and metric."""
+    tables: dict[Any, Any] = {}
+    for row in pd.read_csv(PAPER).to_dict("records"):
+        size = None if pd.isna(row["train_size"]) else int(row["train_size"])
+        figures = tables.setdefault(row["table"], {}).setdefault((row["model"], size), {})
+        figures[row["slice"], row["metric"]] = row["value"]
+    return tables
 
 
 def _not_run(reasons: Reasons, models: Collection[str], parts: Collection[str], measured: Sequence[Row]) -> list[Row]:
