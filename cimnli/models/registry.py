@@ -30,6 +30,7 @@ class ModelEntry:
     listed: bool = False
     edits: bool = True
     retrieves: bool = False
+    parses: bool = False  # with a parser of its own, which Table 19 scores
     reference: bool = False  # a floor or a ceiling, which is neither trained nor ranked
     in_both_wordings: bool = False  # the others read no text, get it direct already, or reason as neurosim does
 
@@ -58,12 +59,12 @@ def _retriever(name: str, model: str, trainer: str) -> ModelEntry:
 _BUILT_IN = [
     ModelEntry("neurosim", "cimnli.neurosim.model:NeuroSIM", "cimnli.neurosim.training.stages:train",
                listed=True, retrieves=True, in_both_wordings=True, weakly_supervised=True, validates=True,
-               takes_domain=True, training_minutes=37),
+               parses=True, takes_domain=True, training_minutes=37),
     ModelEntry("neurosim-e2e", "cimnli.neurosim.model:NeuroSIME2E", "cimnli.neurosim.training.e2e:train",
                listed=True, retrieves=True, starts_from="neurosim", training_minutes=9),
     ModelEntry("neurosim-plus", "cimnli.neurosim.plus.model:NeuroSIMPlus", "cimnli.neurosim.plus.training.stages:train",
                listed=True, retrieves=True, in_both_wordings=True, weakly_supervised=True, starts_from="neurosim",
-               training_minutes=20),
+               parses=True, training_minutes=20),
     ModelEntry("neurosim-grammar", "cimnli.neurosim.plus.reference:NeuroSIMGrammar",
                "cimnli.neurosim.plus.training.reference:train", reference=True),
     ModelEntry("neurosim-llm", "cimnli.baselines.chat:NeuroSIMLanguageModel"),

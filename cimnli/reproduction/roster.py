@@ -13,6 +13,7 @@ from cimnli.neurosim.config import ABLATIONS
 
 _VERDICTS, _RECALL = ("success", "edit_made", "rest_kept", "rsim"), ("r1", "r3")
 _RETRIEVAL = ("retrieval_r1", "retrieval_r3")
+_PROGRAMS = ("program_match", "program_outcome")
 MODELS = (*(model.name for model in LISTED), "ablations")
 _SEEDS = (0, 1, 2)
 _LOW_DATA = 5400
@@ -91,8 +92,9 @@ def _scored(model: ModelEntry) -> dict[tuple[str, str], tuple[str, ...]]:
     """Only what the tables and the docs show."""
     if not model.edits:
         return {(split, "original"): _RETRIEVAL for split in ("test", "large", "hard")}
+    own = (*(_RETRIEVAL if model.retrieves else ()), *(_PROGRAMS if model.parses else ()))
     scored = {
-        ("test", "original"): (*_VERDICTS, *_RECALL, "fid", *(_RETRIEVAL if model.retrieves else ())),
+        ("test", "original"): (*_VERDICTS, *_RECALL, "fid", *own),
         ("large", "original"): (*_VERDICTS, *_RECALL),
         ("hard", "original"): _VERDICTS,
     }

@@ -38,6 +38,11 @@ class Output(NamedTuple):
     drawn: bool
 
 
+class Gallery(NamedTuple):
+    listing: dict[str, Any]
+    programs: dict[str, Any]  # most of the page's bytes, which it reads only when an example is opened
+
+
 def outputs_of(run: Run) -> dict[str, Output]:
     """By each example's key."""
     rows = run.examples
@@ -80,7 +85,7 @@ def families_of(names: Sequence[str]) -> dict[str, list[str]]:
     return {title: members for title, members in found.items() if members}
 
 
-def gallery(runs: Sequence[Run], page_folder: Path) -> dict[str, Any] | None:
+def gallery(runs: Sequence[Run], page_folder: Path) -> Gallery | None:
     """Of the examples that all the runs have. None if no run holds their pictures."""
     if not (found := first_exhibits(runs)):
         return None
@@ -95,7 +100,7 @@ def gallery(runs: Sequence[Run], page_folder: Path) -> dict[str, Any] | None:
     def address(folder: Path) -> str:
         return quote(Path(os.path.relpath(folder.resolve(), page_folder.resolve())).as_posix())
 
-    return {
+    listing = {
         "models": [
             {"name": name, "folder": address(run.folder / ALIGNED), "suffix": run.aligned_suffix}
             for name, run in zip(names_of(runs), runs, strict=True)
@@ -107,11 +112,6 @@ def gallery(runs: Sequence[Run], page_folder: Path) -> dict[str, Any] | None:
         "slices": listed,
         "failures": list(Failure),
         "exhibits": exhibits.model_dump(exclude={"scenes": True, "instructions": {"__all__": {"steps"}}}),
-        # Most of the page's bytes, which it reads only when an example is opened.
-        "programs": {
-            "scenes": exhibits.scenes,
-            "steps": {name: exhibit.steps for name, exhibit in exhibits.instructions.items()},
-        },
         "wordings": [_other_texts(run, holder) for run in runs],
         "rows": [
             [key, name, member.nonzero()[0].tolist(), [each[key] for each in outputs]]
@@ -119,6 +119,8 @@ def gallery(runs: Sequence[Run], page_folder: Path) -> dict[str, Any] | None:
             if name in exhibits.instructions and all(key in each for each in outputs)
         ],
     }
+    steps = {name: exhibit.steps for name, exhibit in exhibits.instructions.items()}
+    return Gallery(listing, {"scenes": exhibits.scenes, "steps": steps})
 
 
 def _other_texts(run: Run, holder: Run) -> dict[str, str]:
