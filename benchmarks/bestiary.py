@@ -1,6 +1,6 @@
 """A contact sheet of every kind of object in a domain, as large as they are in a dataset's pictures.
 
-python benchmarks/bestiary.py --domain minecraft --out docs/minecraft-classes.png
+python benchmarks/bestiary.py --domain minecraft --out docs/images/minecraft-classes.png
 """
 
 import argparse

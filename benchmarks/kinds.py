@@ -1,4 +1,4 @@
-"""Lays out one of cim-bench-1's instructions of each kind, with its source and its target. It made docs/kinds.png.
+"""Lays out one of cim-bench-1's instructions of each kind, with its source and its target.
 
 python benchmarks/kinds.py OUT.png
 """

@@ -1,6 +1,6 @@
 """Draws where one hop leads from every object, under a relation of the paper's and under `nearest`.
 
-python benchmarks/shortcut.py DATA SCENE_ID DESCRIPTION OUT.png    # it made docs/shortcut.png
+python benchmarks/shortcut.py DATA SCENE_ID DESCRIPTION OUT.png    # it made docs/images/shortcut.png
 """
 
 import sys

@@ -33,7 +33,7 @@ def evaluate(
     metrics: Any = None,
     **settings: Any,
 ) -> "Run":
-    """Scores a model, or a folder or a zip of predictions, and returns the run. See docs/evaluating.md.
+    """Scores a model, or a folder or a zip of predictions, and returns the run. See docs/reference/evaluating.md.
 
     `model` is a registered name, "package.module:name", "file.py:name", "diffusers:REPO", "openai:MODEL",
     "gemini:MODEL", or the model itself. The predictions of a model in memory are reused only if `version`

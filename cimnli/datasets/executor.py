@@ -1,4 +1,4 @@
-"""Runs a symbolic program on a scene's attributes and relations. docs/formats.md lists the functions."""
+"""Runs a symbolic program on a scene's attributes and relations. docs/reference/formats.md lists the functions."""
 
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence

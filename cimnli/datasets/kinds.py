@@ -1,4 +1,4 @@
-"""The kinds of instruction in a reasoning split. docs/benchmark.md describes each."""
+"""The kinds of instruction in a reasoning split. docs/reference/benchmark.md describes each."""
 
 KINDS = ("chain", "set", "rank", "borrow", "condition", "move", "swap", "sequence")
 IMPOSSIBLE = "impossible"  # it stands apart from the others, since doing nothing passes it

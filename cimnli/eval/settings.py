@@ -15,7 +15,7 @@ _FLAGS = {"version": "--model-version"}
 
 
 class Settings(BaseModel):
-    """The fields are `cimnli.evaluate`'s arguments. docs/evaluating.md explains each."""
+    """The fields are `cimnli.evaluate`'s arguments. docs/reference/evaluating.md explains each."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 

@@ -43,7 +43,7 @@ class _Case(NamedTuple):
 
 
 class Judge:
-    """Says whether outputs are the edits that a split's instructions ask for. See docs/judge.md."""
+    """Says whether outputs are the edits that a split's instructions ask for. See docs/reference/judge.md."""
 
     def __init__(
         self,

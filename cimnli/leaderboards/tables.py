@@ -30,7 +30,7 @@ def tables(
     statistics: str | Path | None = None,
     study: str | Path | None = None,
 ) -> dict[str, pd.DataFrame]:
-    """Writes `table2.csv` and so on. A path is a run, or a folder of runs. See docs/tables.md."""
+    """Writes `table2.csv` and so on. A path is a run, or a folder of runs. See docs/reference/tables.md."""
     paths = [Path(path) for path in ([runs] if isinstance(runs, str | Path) else runs)]
     opened = list(open_runs(paths))
     require_apart(Path(out), [*paths, *(run.folder for run in opened), _path(statistics), _path(study)])

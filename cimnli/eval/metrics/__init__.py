@@ -1,1 +1,1 @@
-"""The metrics. docs/metrics.md defines each."""
+"""The metrics. docs/reference/metrics.md defines each."""
