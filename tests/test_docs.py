@@ -26,7 +26,7 @@ PAGES = [
 PROGRAMS = {"cimnli": main.run_cimnli, "generate-dataset": main.run_generate_dataset, "evaluate": main.run_evaluate}
 # These train, serve, or need files from elsewhere. Each has tests of its own.
 NOT_QUICK = r"cimnli train|--weights models|--splits train,|reproduce(?!.*--dry-run)|reproduction/|ip2p|clevr"
-NOT_QUICK += r"|diffusers:|openai:|gemini:|llm=|close-judge|export --benchmark"
+NOT_QUICK += r"|diffusers:|openai:|gemini:|llm=|close-judge"
 
 
 def blocks(page, language):
@@ -50,7 +50,7 @@ def status(words):
 def follow(page):
     for line in map(shlex.join, commands(page)):
         if not re.search(NOT_QUICK, line):
-            if line.startswith("evaluate --benchmark"):
+            if "--benchmark" in line:
                 line = re.sub(r" --limit \d+", "", line) + " --limit 9"
             elif line.startswith("evaluate") and "--metrics" not in line:
                 line += " --metrics success,r1"
@@ -145,8 +145,7 @@ def test_extending(here):
 def test_scoring(here, capsys, monkeypatch):
     model, in_python = blocks("docs/scoring.md", "python")
     Path("mine.py").write_text(model)
-    Path("bench-edits").mkdir()
-    Path("bench-edits/cim-bench-1_000000_0.refused").write_text("No.")
+    Path("bench-edits").symlink_to("inputs")  # a tool that changes nothing
     follow("docs/scoring.md")
     printed = capsys.readouterr().out
     assert "reasoning gap: 0.0" in printed and "my-model,0,measured" in Path("tables/reasoning.csv").read_text()

@@ -93,7 +93,10 @@ def export(
     splits: Annotated[str | None, Option(help="Only these, as in train,val. Inputs are by default test's.")] = None,
     size: Annotated[str | None, Option(help="Pad and enlarge the inputs to this, as in 1024x1024.")] = None,
     wording: Annotated[str, Option(help="Of inputs and prompts: original or direct.")] = "original",
+    limit: Annotated[int | None, Option(help="Only the instructions that `evaluate --limit` takes.")] = None,
 ) -> None:
     """Write the inputs for another tool, or the dataset as Parquet and as CLEVR's JSON."""
-    folder = cimnli.export(data, out, benchmark=benchmark, format=format, splits=splits, size=size, wording=wording)
+    folder = cimnli.export(
+        data, out, benchmark=benchmark, format=format, splits=splits, size=size, wording=wording, limit=limit
+    )
     print(f"Wrote {folder}")

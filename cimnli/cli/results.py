@@ -144,7 +144,7 @@ def tables(
         print(table[["model", "metric", "on", "all", "add", "remove", "change"]].to_string(index=False, na_rep=""))
     if "success" in made:
         _print_ranking(made)
-    print(f"Wrote {len(made)} tables in {out}")
+    print(f"Wrote {len(made)} {'table' if len(made) == 1 else 'tables'} in {out}")
 
 
 def _print_ranking(made: dict[str, "pd.DataFrame"]) -> None:

@@ -1,7 +1,10 @@
 """Instructions and questions, as the lines of their files."""
 
+from itertools import count
+
 from pydantic import Field
 
+from cimnli.datasets.kinds import IMPOSSIBLE, KINDS
 from cimnli.datasets.programs import Program
 from cimnli.datasets.scenes import Record
 
@@ -43,3 +46,11 @@ class Question(Record):
     text: str
     answer: str
     program: Program
+
+
+def first_instructions(limit: int | None, instructions: list[Instruction]) -> list[Instruction]:
+    """One of each kind in turn, where there are kinds. They stay in the split's order."""
+    kinds = [None, *KINDS, IMPOSSIBLE]
+    counters = {kind: count() for kind in kinds}
+    turns = [(next(counters[i.kind]), kinds.index(i.kind), place) for place, i in enumerate(instructions)]
+    return [instructions[place] for place in sorted(place for *_, place in sorted(turns)[:limit])]

@@ -3,13 +3,11 @@
 import logging
 import re
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from cimnli.datasets.kinds import IMPOSSIBLE, KINDS
-from cimnli.datasets.records import Instruction
+from cimnli.datasets.records import Instruction, first_instructions
 from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.eval.settings import PLACEHOLDER, Settings
@@ -55,7 +53,7 @@ class Selection(BaseModel):
     def examples(self, split: Split) -> list[Example]:
         """The first `limit` of the chosen instructions; in direct wording, those among them that have one."""
         wanted = None if self.ids is None else set(self.ids)
-        chosen = _first(self.limit, [i for i in split.instructions if wanted is None or i.id in wanted])
+        chosen = first_instructions(self.limit, [i for i in split.instructions if wanted is None or i.id in wanted])
         texts = ((instruction, self._text(instruction)) for instruction in chosen)
         return [
             Example(instruction, (self.prompt or PLACEHOLDER).replace(PLACEHOLDER, text), sample)
@@ -72,14 +70,6 @@ class Selection(BaseModel):
         if self.texts is not None:
             return self.texts.get(instruction.id)
         return instruction.text_in(self.wording)
-
-
-def _first(limit: int | None, instructions: list[Instruction]) -> list[Instruction]:
-    """One of each kind in turn, where there are kinds. They stay in the split's order."""
-    kinds = [None, *KINDS, IMPOSSIBLE]
-    counters = {kind: count() for kind in kinds}
-    turns = [(next(counters[i.kind]), kinds.index(i.kind), place) for place, i in enumerate(instructions)]
-    return [instructions[place] for place in sorted(place for *_, place in sorted(turns)[:limit])]
 
 
 def select(split: Split, settings: Settings) -> Selection:

@@ -216,6 +216,8 @@ def runs_in(folder: Path) -> Iterator[Run]:
 
 def read_record(folder: Path) -> RunRecord:
     path = folder / RECORD
+    if not folder.exists():
+        raise CimnliError(f"{folder} is not a run: there is no such folder. `evaluate` prints the one that it wrote.")
     if not path.is_file():
         raise CimnliError(f"{folder} is not a run: it has no {RECORD}. Give a folder that `evaluate` wrote.")
     return read_versioned(path, RunRecord, FORMAT_VERSION, partial(migrate_run, folder, ModelCard))

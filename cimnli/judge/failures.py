@@ -1,6 +1,6 @@
 """Sorts a verdict into one of the few ways in which an edit fails."""
 
-from cimnli.judge.faults import Failure, FaultKind
+from cimnli.judge.faults import Failure, Fault, FaultKind
 from cimnli.judge.verdict import Verdict
 
 _NOT_BEGUN = {FaultKind.NOT_REMOVED, FaultKind.NOT_CHANGED, FaultKind.NOT_ADDED, FaultKind.NOT_MOVED}
@@ -34,3 +34,15 @@ def failure_of(verdict: Verdict) -> Failure | None:
     if verdict.score > 0:  # a part of it was done, or something else happened to the right object
         return Failure.WRONG_EDIT
     return Failure.NOTHING if verdict.rest_kept else Failure.DAMAGED
+
+
+def main_fault(verdict: Verdict) -> Fault | None:
+    """The one that `failure_of` rests on. Where an edit was not begun, that is whatever happened instead."""
+    failure = failure_of(verdict)
+    if failure is None:
+        return None
+    first = verdict.faults[0]
+    if first.kind not in _NOT_BEGUN or failure not in (Failure.WRONG_OBJECT, Failure.DAMAGED):
+        return first
+    instead = [fault for fault in verdict.faults if fault.kind not in _NOT_BEGUN]
+    return next((fault for fault in instead if fault.kind in _OF_ANOTHER), instead[0])

@@ -10,7 +10,7 @@ from cimnli.eval.gap import direct_and_original, reasoning_gap
 from cimnli.eval.runs import Run, require_same_versions
 from cimnli.leaderboards.entries import Entry
 from cimnli.leaderboards.layouts import Cell
-from cimnli.leaderboards.measured import ENDS, measured_row, tell_apart
+from cimnli.leaderboards.measured import ENDS, NOTE_BREAK, measured_row, tell_apart
 
 NAME, TITLE = "reasoning", "Success by kind of reasoning, and the reasoning gap"
 CLASSES = EDITORS, REWRITERS, REFERENCES = ("editor", "rewrites the instruction", "reference")
@@ -33,6 +33,8 @@ def reasoning_table(runs: Sequence[Run]) -> pd.DataFrame:
         model = run.record.model
         row = measured_row(Entry({"test": run}), _CELLS, {})
         row["class"] = REFERENCES if model.entry.reference else REWRITERS if model.card.rewrites else EDITORS
+        if judged := run.record.metrics.get("success"):  # which a paper must state
+            row["note"] = NOTE_BREAK.join(filter(None, [row["note"], f"judge version {judged.version}"]))
         if pair:
             overall = reasoning_gap(*pair).set_index("slice").loc["all"]
             row |= {"gap": overall["gap"], "gap_low": overall["low"], "gap_high": overall["high"]}

@@ -43,6 +43,7 @@ def export(
     splits: str | Sequence[str] | None = None,
     size: str | int | None = None,
     wording: str = "original",
+    limit: int | None = None,
 ) -> Path:
     """Writes the chosen splits in one of FORMATS, and returns `out`.
 
@@ -56,8 +57,10 @@ def export(
     formats = usual_formats if format is None else chosen_names("format", [format], FORMATS)
     [wording] = chosen_names("wording", [wording], WORDINGS)
     write_questions = _WITHOUT_ANSWERS.get(formats[0])
-    if not write_questions and (manifest.benchmark or size is not None or wording != "original"):
-        raise CimnliError("--benchmark, --size and --wording are for --format inputs and --format prompts.")
+    if not write_questions and (manifest.benchmark or size is not None or wording != "original" or limit is not None):
+        raise CimnliError("--benchmark, --size, --wording and --limit are for --format inputs and --format prompts.")
+    if limit is not None and limit < 1:
+        raise CimnliError("--limit must be at least 1.")
     usual = ["test"] if "inputs" in formats and "test" in manifest.splits else manifest.splits
     names = splits.split(",") if isinstance(splits, str) else splits or usual
     chosen = [Split(data, name.strip().lower()) for name in names]
@@ -73,7 +76,7 @@ def export(
             raise CimnliError(f"{out} holds the export of another dataset, or in another form. Choose another --out.")
         write(out / _MARKER, origin)
         if write_questions:
-            write_questions(chosen, out, padded_size, wording)
+            write_questions(chosen, out, padded_size, wording, limit)
         for split in chosen:
             if "parquet" in formats:
                 _write_parquet(split, out / "data" / f"{split.name.replace('-', '_')}-00000-of-00001.parquet")

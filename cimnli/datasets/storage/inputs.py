@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 from tqdm.auto import tqdm
 
-from cimnli.datasets.records import Instruction
+from cimnli.datasets.records import Instruction, first_instructions
 from cimnli.datasets.scenes import Size
 from cimnli.datasets.storage.images import png
 from cimnli.datasets.storage.manifest import image_file
@@ -18,7 +18,7 @@ from cimnli.jobs.pools import map_in_threads
 from cimnli.jobs.spreadsheets import to_csv
 
 
-def write_inputs(splits: list[Split], folder: Path, size: Size | None, wording: str) -> None:
+def write_inputs(splits: list[Split], folder: Path, size: Size | None, wording: str, limit: int | None) -> None:
     """`<id>.png`, which is the source, `<id>.txt`, and `instructions.csv`."""
 
     def write_scene(task: tuple[Split, str, list[tuple[Instruction, str]]]) -> None:
@@ -31,30 +31,32 @@ def write_inputs(splits: list[Split], folder: Path, size: Size | None, wording: 
     tasks = [
         (split, source, list(instructions))
         for split in splits
-        for source, instructions in groupby(_worded(split, wording), lambda pair: pair[0].source)
+        for source, instructions in groupby(_worded(split, wording, limit), lambda pair: pair[0].source)
     ]
     list(tqdm(map_in_threads(write_scene, tasks), "writing", len(tasks), unit="scene", delay=1))
     rows = [
         {"id": instruction.id, "image": f"{instruction.id}.png", "text": text} | _canary(instruction)
         for split in splits
-        for instruction, text in _worded(split, wording)
+        for instruction, text in _worded(split, wording, limit)
     ]
     OutputFolder(folder, "export").replace({"instructions.csv": to_csv(pd.DataFrame(rows))})  # it grows with the data
 
 
-def write_prompts(splits: list[Split], folder: Path, size: Size | None, wording: str) -> None:
+def write_prompts(splits: list[Split], folder: Path, size: Size | None, wording: str, limit: int | None) -> None:
     """`images/` and `<split>_metadata.jsonl`, as Flow-GRPO and Edit-R1 read them. `id` is for the judge's reward."""
 
     def write_image(task: tuple[Split, str]) -> None:
         write_new(folder / image_file(task[1]), _source(*task, size))
 
-    tasks = [(split, source) for split in splits for source in dict.fromkeys(i.source for i in split.instructions)]
+    tasks = list(dict.fromkeys((split, i.source) for split in splits for i, _ in _worded(split, wording, limit)))
     list(tqdm(map_in_threads(write_image, tasks), "writing", len(tasks), unit="scene", delay=1))
     files = {}
     for split in splits:
         records = (
-            {"prompt": text, "image": image_file(instruction.source), "id": instruction.id} | _canary(instruction)
-            for instruction, text in _worded(split, wording)
+            {"prompt": text, "image": image_file(instruction.source), "id": instruction.id}
+            | ({"kind": instruction.kind} if instruction.kind and not split.benchmark else {})  # for a trainer to weigh
+            | _canary(instruction)
+            for instruction, text in _worded(split, wording, limit)
         )
         files[f"{'test' if split.benchmark else split.name}_metadata.jsonl"] = "".join(
             f"{json.dumps(r)}\n" for r in records
@@ -62,8 +64,9 @@ def write_prompts(splits: list[Split], folder: Path, size: Size | None, wording:
     OutputFolder(folder, "export").replace(files)
 
 
-def _worded(split: Split, wording: str) -> list[tuple[Instruction, str]]:
-    return [(instruction, text) for instruction in split.instructions if (text := instruction.text_in(wording))]
+def _worded(split: Split, wording: str, limit: int | None) -> list[tuple[Instruction, str]]:
+    chosen = first_instructions(limit, split.instructions)
+    return [(instruction, text) for instruction in chosen if (text := instruction.text_in(wording))]
 
 
 def _source(split: Split, scene_id: str, size: Size | None) -> bytes:

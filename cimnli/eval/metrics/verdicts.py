@@ -20,7 +20,8 @@ from cimnli.eval.summary import overall_mean
 from cimnli.jobs.files import digest
 from cimnli.jobs.pools import map_in_threads
 from cimnli.judge.error_rates import close_error_rates
-from cimnli.judge.failures import failure_of
+from cimnli.judge.failures import failure_of, main_fault
+from cimnli.judge.faults import Fault
 from cimnli.judge.judging import CHUNK, Judge
 from cimnli.judge.verdict import VERSION, Verdict
 
@@ -38,11 +39,12 @@ def _score(context: Context) -> Scores:
     judge = Judge(context.split, device=context.device)
     verdicts = _verdicts(judge, context)
     scores = Scores({name: [100.0 * getattr(verdict, name) for verdict in verdicts] for name in _NAMES})
-    scores.columns["fault"] = [str(verdict.faults[0].kind) if verdict.faults else "" for verdict in verdicts]
-    scores.columns["reason"] = [verdict.reason for verdict in verdicts]
+    faults = list(map(main_fault, verdicts))
+    scores.columns["fault"] = [str(fault.kind) if fault else "" for fault in faults]
+    scores.columns["reason"] = [fault.sentence if fault else "" for fault in faults]
     scores.columns["failed_as"] = [str(failure_of(verdict) or "") for verdict in verdicts]
     scenes = (context.split.scenes[source] for source in context.sources)
-    scores.columns["fault_boxes"] = list(map(_fault_boxes, verdicts, scenes))
+    scores.columns["fault_boxes"] = list(map(_fault_boxes, faults, scenes))
     if any(stages := list(_stages(context, verdicts))):
         scores.columns["stage"] = stages
     scores.settings = {"weights_sha256": judge.weights_sha256}
@@ -85,11 +87,10 @@ def _stages(context: Context, verdicts: Sequence[Verdict]) -> Iterator[str]:
         )
 
 
-def _fault_boxes(verdict: Verdict, scene: Scene) -> str:
-    """Around what its first fault concerns, in the dataset's pixels, as JSON."""
-    if not verdict.faults:
+def _fault_boxes(fault: Fault | None, scene: Scene) -> str:
+    """Around what it concerns, in the dataset's pixels, as JSON."""
+    if not fault:
         return ""
-    fault = verdict.faults[0]
     if fault.box:
         return json.dumps([(np.array(fault.box) * np.tile(scene.image_size, 2)).round().astype(int).tolist()])
     return json.dumps([scene.objects[index].box for index in fault.objects]) if fault.objects else ""
