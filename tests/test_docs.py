@@ -172,14 +172,20 @@ def test_rewards(here, capsys):
     assert capsys.readouterr().out.split("\n")[:6:2] == blocks("docs/rewards.md", "text")[1].split("\n")[:6:2]
 
 
+def test_reproducing_prints_the_plan_that_the_page_shows(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("cimnli.generation.request._PRESETS", ROOT / "cimnli/generation/presets")
+    assert not status(commands("docs/reproducing.md")[0])
+    assert [capsys.readouterr().out] == blocks("docs/reproducing.md", "text")
+
+
 @pytest.mark.parametrize(
     ("page", "runs"),
     [
-        ("README.md", ["mine.edit-test", "neurosim-grammar-cim-bench-1-first9", "neurosim-test"]),
+        ("README.md", ["neurosim-grammar-cim-bench-1-first9", "neurosim-test"]),
         ("docs/reference/minecraft.md", ["neurosim-test"]),
         ("docs/reference/hard.md", ["neurosim-plus-hard"]),
         ("docs/reference/baselines.md", ["rewritten-test", "timgan-ns-test"]),
-        ("docs/reproducing.md", []),
         ("leaderboards/README.md", ["my-model-test"]),
     ],
 )

@@ -28,9 +28,10 @@ from cimnli.neurosim.networks import NAME, SHIPPED
 from cimnli.reproduction.roster import Contestant, Training
 
 # For the estimates: about what two CPU cores take.
-_SECONDS_AN_IMAGE = 0.45
-_SECONDS_AN_EXAMPLE = {"predict": 0.05, "success": 0.05, "r1": 0.03, "fid": 0.1, "retrieval_r1": 0.03}
-_ABLATION_MINUTES = 2.5
+_SECONDS_A_SOURCE = 0.5
+_SECONDS_A_TARGET = 0.15
+_SECONDS_AN_EXAMPLE = {"predict": 0.05, "success": 0.07, "r1": 0.03, "fid": 0.1, "retrieval_r1": 0.03}
+_ABLATION_MINUTES = 2
 
 
 @dataclass(frozen=True)
@@ -87,10 +88,11 @@ def _rendering(setting: Setting, split: str, targets: bool) -> Step:
     scenes = setting.request.splits[split].scenes
     contents = setting.contents(split)
     had = (contents.counts.rendered_sources, contents.counts.rendered_targets) if contents else (0, 0)
-    missing = max(0, scenes - had[0]) + max(0, scenes * TARGETS_PER_SCENE * targets - had[1])
+    seconds = max(0, scenes - had[0]) * _SECONDS_A_SOURCE
+    seconds += max(0, scenes * TARGETS_PER_SCENE * targets - had[1]) * _SECONDS_A_TARGET
     device = "cuda" if (setting.device or "").lower().startswith("cuda") else "cpu"
     run = partial(generate_dataset, setting.preset, setting.data, splits=split, targets=targets, device=device)
-    return Step(f"render {split}", missing * _SECONDS_AN_IMAGE / 60, not missing, run)
+    return Step(f"render {split}", seconds / 60, not seconds, run)
 
 
 def _training(setting: Setting, training: Training, row: str) -> Step:
