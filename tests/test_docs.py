@@ -148,7 +148,7 @@ def test_scoring(here, capsys, monkeypatch):
     Path("bench-edits").symlink_to("inputs")  # a tool that changes nothing
     follow("docs/scoring.md")
     printed = capsys.readouterr().out
-    assert "reasoning gap: 0.0" in printed and "my-model,0,measured" in Path("tables/reasoning.csv").read_text()
+    assert "reasoning gap: 0.0" in printed and "my-model,editor,0,measured" in Path("tables/reasoning.csv").read_text()
     [shown] = blocks("docs/scoring.md", "text")
     assert printed.split()[:11] == shown.split()[:11]  # the columns, and the first row's name
 

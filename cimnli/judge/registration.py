@@ -174,7 +174,8 @@ class _Level:
         # How each point's edges answer to a shift along x and y, and to a scaling about the points' centre.
         self._centre = self._points.mean(0)
         gradients = np.stack([along_x[rows, columns], along_y[rows, columns]], 2)  # [P, 3, 2]
-        self._jacobian = np.concatenate([gradients, gradients * (self._points - self._centre)[:, None]], 2)
+        jacobian = np.concatenate([gradients, gradients * (self._points - self._centre)[:, None]], 2)
+        self._jacobian = np.ascontiguousarray(jacobian.reshape(-1, 4).T)  # [4, 3P]
 
     def refine(self, output: Image.Image, start: Placement, steps: int) -> _Fit:
         # Plain grey where the output doesn't reach: the source would match itself there.
@@ -195,9 +196,9 @@ class _Level:
     def _step(self, residuals: Array, matches: Array) -> Array:
         """Gauss-Newton with Cauchy's weights. An object that matches badly, as the edited one does, has little say."""
         weights = (matches[self._object] ** 4 + 1e-3) / (1 + (residuals**2).mean(1) / _OUTLIER**2)
-        jacobian = self._jacobian.reshape(-1, 4)  # [3P, 4]
-        weighted = jacobian.T * weights.repeat(3)
-        return np.linalg.solve(weighted @ jacobian + 1e-4 * np.eye(4), weighted @ residuals.ravel())
+        weighted = self._jacobian * weights.repeat(3)
+        hessian = np.einsum("ip,jp->ij", weighted, self._jacobian)  # `@` would wake BLAS's threads
+        return np.linalg.solve(hessian + 1e-4 * np.eye(4), np.einsum("ip,p->i", weighted, residuals.ravel()))
 
     def _matches(self, found: Array) -> Array:
         def by_object(a: Array, b: Array) -> Array:

@@ -49,7 +49,7 @@ class ToneCorrection:
         terms = _terms(after, _place_terms(*cells.shape)[sampled])  # [S, 3, 13]
         self._fitted = _fit(terms, before - after, labels).astype(np.float32)
 
-        change = -np.tensordot(terms, self._fitted, 1)  # [S, 3]
+        change = -np.einsum("sci,i->sc", terms, self._fitted)  # [S, 3]
         floor_change = 255 * change[labels == 0]
         by_channel = floor_change.mean(0)
         low, high = np.percentile(floor_change.mean(1), [5, 95])
@@ -112,14 +112,16 @@ def _fit(terms: Array, wanted: Array, labels: NDArray[np.int16]) -> Array:
     balance = 0.5 / counts[labels] / np.where(labels == 0, 1, objects)
     # It starts from the floor's offset alone, so that the edited object stands out before it can sway the rest.
     fitted = np.concatenate([np.median(wanted[labels == 0], axis=0), np.zeros(terms.shape[2] - 3)])
-    rows = terms.reshape(-1, len(fitted)).astype(float)  # [3S, 13]
+    # With einsum, since `@` would wake BLAS's threads, which then spin on the cores that other outputs need.
+    columns = np.ascontiguousarray(terms.reshape(-1, len(fitted)).T, float)  # [13, 3S]
     targets = wanted.ravel()
     for tolerance in np.geomspace(3 * _OUTLIER, _OUTLIER, _ROUNDS):
-        errors = ((rows @ fitted - targets) ** 2).reshape(-1, 3) @ np.full(3, 1 / 3)
+        errors = ((np.einsum("is,i->s", columns, fitted) - targets) ** 2).reshape(-1, 3).mean(1)
         object_errors = (np.bincount(labels, errors) / counts.clip(1))[labels] * (labels > 0)
         weights = balance / (1 + errors / tolerance**2) / (1 + object_errors / (2 * tolerance) ** 2)
-        weighted = rows.T * weights.repeat(3)
-        fitted = np.linalg.solve(weighted @ rows + _RIDGE, weighted @ targets)
+        weighted = columns * weights.repeat(3)
+        normal = np.einsum("is,js->ij", weighted, columns) + _RIDGE
+        fitted = np.linalg.solve(normal, np.einsum("is,s->i", weighted, targets))
     return fitted
 
 
