@@ -47,7 +47,7 @@ def test_submissions_are_ranked_within_their_class_and_dataset(board, tmp_path):
         submission(tmp_path, "best", 99),
         submission(tmp_path, "worst", 0),
         submission(tmp_path, "untrained", 50, model={"train_size": 0}),
-        submission(tmp_path, "elsewhere", 100, dataset={"fingerprint": "f" * 64}),
+        submission(tmp_path, "elsewhere", 100, dataset={"fingerprint": "f" * 64, "id": "f" * 16}),
         submission(tmp_path, "partial", 100, limit=3),
     ]
     sections = re.split(r"(?m)^##+ (.*)", cimnli.leaderboard(board, added).read_text())[1:]
@@ -67,7 +67,7 @@ def test_submissions_are_ranked_within_their_class_and_dataset(board, tmp_path):
     [
         ("mine", {"model": {"train_size": None}}, "--train-size"),
         ("TimGAN", {}, "holds another model"),
-        ("mine", {"metrics": {"version": 0}}, "different versions"),
+        ("mine", {"metrics": {"success": {"version": 1}}}, "different versions"),
     ],
 )
 def test_a_refused_submission_changes_nothing(board, tmp_path, name, changes, message):
@@ -113,12 +113,11 @@ def test_a_run_is_not_taken_for_the_leaderboards_folder(board, tmp_path):
             cimnli.leaderboard(folder, [first])
 
 
-@pytest.mark.parametrize("siblings", [{}, {"large": "e" * 64, "hard": "f" * 64}])
-def test_a_trial_on_other_data_leaves_a_models_standing_as_it_was(board, tmp_path, siblings):
+def test_a_trial_on_other_data_leaves_a_models_standing_as_it_was(board, tmp_path):
     [before] = re.findall(r"(?m)^\| timgan \|.*", (board / "README.md").read_text())
     trial = shutil.copytree(board / "runs/timgan-test", tmp_path / "trial")
     record = json.loads((trial / "run.json").read_text())
-    record["dataset"] |= {"fingerprint": "d" * 64, "siblings": siblings}
+    record["dataset"] |= {"fingerprint": "d" * 64, "id": "e" * 16}
     (trial / "run.json").write_text(json.dumps(record))
     assert before in cimnli.leaderboard(board, [trial]).read_text()
 
