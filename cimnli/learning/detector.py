@@ -75,8 +75,11 @@ class FeaturePyramid(nn.Module):
     def freeze(self, device: torch.device) -> None:
         """For inference alone. Each batch norm is folded into its convolution, which saves a pass over memory."""
         for block in list(self.eval().modules()):
-            if isinstance(block, nn.Sequential) and isinstance(block[1], nn.BatchNorm2d):
-                block[0] = fuse_conv_bn_eval(block[0], block[1])
+            if not isinstance(block, nn.Sequential):
+                continue
+            linear, norm = block[0], block[1]
+            if isinstance(linear, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                block[0] = fuse_conv_bn_eval(linear, norm)
                 del block[1]
         self.to(device).to(memory_format=torch.channels_last)
 
