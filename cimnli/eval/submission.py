@@ -43,7 +43,7 @@ class Submission:
                 f"Expected names such as {wanted[0].id}.png (or .jpg, .webp)."
             )
         if not self._run:
-            _require_this_wording(archive.path, self._names, split, selection)
+            _require_this_wording(archive.path, self._names, split, selection.wording, wanted)
         hashes = tqdm(map_in_threads(self._checked, self._names.values()), "checking", len(self._names), delay=1)
         self._hashes = dict(zip(self._names, hashes, strict=True))
         possible = (example for example in examples if example.instruction.kind != IMPOSSIBLE)
@@ -84,17 +84,19 @@ class Submission:
         return _hash(content)
 
 
-def _require_this_wording(path: Path, names: Mapping[str, str], split: Split, selection: Selection) -> None:
+def _require_this_wording(
+    path: Path, names: Mapping[str, str], split: Split, wording: str, wanted: Sequence[Example]
+) -> None:
     """Both wordings have the same ids. What tells them apart is that the direct one has no impossible instructions."""
     impossible = {instruction.id for instruction in split.instructions if instruction.kind == IMPOSSIBLE}
     answered = impossible & names.keys()
-    if selection.wording == "direct" and answered:
+    if wording == "direct" and answered:
         raise CimnliError(
             f"{path} seems to hold outputs for the original wording: {names[min(answered)]} has no direct one. "
             "Edit the inputs of `cimnli export --wording direct`, and save the results in a folder of their own."
         )
-    missing = {example.id for example in selection.examples(split) if not example.sample} - names.keys()
-    if selection.wording == "original" and not answered and len(missing) > 1 and missing <= impossible:
+    missing = {example.id for example in wanted if not example.sample} - names.keys()
+    if wording == "original" and not answered and len(missing) > 1 and missing <= impossible:
         raise CimnliError(
             f"{path} seems to hold outputs for the direct wording: it lacks only the impossible instructions, such as "
             f"{min(missing)}. Give --wording direct. If your tool declined those, write a file <id>{_REFUSED} for each."

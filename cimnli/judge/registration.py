@@ -82,7 +82,7 @@ class _Fit:
     def anchors(self) -> int:
         return int(np.count_nonzero(self.matches >= _SURE_MATCH))
 
-    def half_reach(self, match: float) -> bool:
+    def half_match(self, match: float) -> bool:
         """Whether half of the objects match so well, and at least two."""
         return int(np.count_nonzero(self.matches >= match)) >= max(2, len(self.matches) / 2)
 
@@ -112,8 +112,8 @@ class Registration:
         whole = self._levels[-1].refine(small, WHOLE, steps=0)
         best = self._refine(small, WHOLE)
         searches = (self._search(small, scales) for scales in self._scales(output.width / output.height / self.shape))
-        candidates = chain.from_iterable(() if whole.half_reach(_UNMOVED_MATCH) else searches)
-        while not best.half_reach(_SURE_MATCH) and (start := next(candidates, None)):
+        candidates = chain.from_iterable(() if whole.half_match(_UNMOVED_MATCH) else searches)
+        while not best.half_match(_SURE_MATCH) and (start := next(candidates, None)):
             found = self._refine(small, start)
             if found.beats(best):
                 best = found
