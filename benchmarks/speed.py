@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py SCRATCH [--only PATTERN] [--scenes 5] [--outputs 100]
 
-The large input is ten times the small one, and both have a seed that nothing was tuned on. Every case runs in a new
+The large input is ten times the small one. Every case runs in a new
 process, so each time includes starting Python and importing. SCRATCH keeps the inputs for the next call. A case is run
 with the dataset's own features cached, as they are from a user's second run on, unless its name says "first".
 """
