@@ -7,14 +7,14 @@ from itertools import islice, product
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
+from lark.common import ParserConf
 from lark.lexer import Lexer, LexerThread
+from lark.parse_tree_builder import ParseTreeBuilder
+from lark.parsers.earley import Parser
 
 
 class _Given(Lexer):
     """The tokens are made beforehand."""
-
-    def __init__(self, configuration: Any = None) -> None:
-        pass
 
     def lex(self, tokens: Any, state: Any = None) -> Iterator[Token]:
         return iter(tokens)
@@ -22,9 +22,9 @@ class _Given(Lexer):
 
 class Earley:
     def __init__(self, grammar: str) -> None:
-        lark = Lark(grammar, lexer=_Given, ambiguity="explicit", maybe_placeholders=False)
+        lark = Lark(grammar, parser=None, lexer="basic", maybe_placeholders=False)
         self.terminals = {terminal.pattern.value: terminal.name for terminal in lark.terminals}  # by quoted word
-        self._parser: Any = lark.parser.parser
+        self._parser = _parser_for(lark)
         self._words = {symbol.name for symbol in self._parser.TERMINALS}
         self._rules = defaultdict(list)  # by one of their words, so that most need no look at all
         for rule in lark.rules:
@@ -62,6 +62,17 @@ class Earley:
                 usable[rule.origin].append(rule)
                 symbols.add(rule.origin.name)
         return usable
+
+
+def _parser_for(lark: Lark) -> Any:
+    """It starts with no rules, since Lark would analyse them all. That takes longer than reading the grammar."""
+    callbacks = ParseTreeBuilder(lark.rules, Tree, ambiguous=True).create_callback()
+    no_rules = ParserConf([], callbacks, start=[])
+    parser = Parser(lark.lexer_conf, no_rules, lambda term, token: term.name == token.type, resolve_ambiguity=False)
+    symbols = {symbol for rule in lark.rules for symbol in rule.expansion}
+    parser.TERMINALS = {symbol for symbol in symbols if symbol.is_term}
+    parser.NON_TERMINALS = symbols - parser.TERMINALS
+    return parser
 
 
 def _each_tree(node: Tree | Token, most: int) -> Iterator[Any]:
