@@ -122,6 +122,30 @@ def test_a_trial_on_other_data_leaves_a_models_standing_as_it_was(board, tmp_pat
     assert before in cimnli.leaderboard(board, [trial]).read_text()
 
 
+@pytest.mark.parametrize("siblings", [{}, {"large": "e" * 64, "hard": "f" * 64}])
+def test_so_does_a_trial_that_release_1_stored(tmp_path, siblings):
+    """It had no id for a dataset, only the fingerprints of the splits that were there at the time."""
+    released = Path(__file__).parent / "released-1/runs/timgan-test"
+    record = json.loads((released / "run.json").read_text())
+
+    def stored(name, split, fingerprint, siblings):
+        folder = shutil.copytree(released, tmp_path / name)
+        dataset = record["dataset"] | {"split": split, "fingerprint": fingerprint, "siblings": siblings}
+        (folder / "run.json").write_text(json.dumps(record | {"dataset": dataset, "limit": None}))
+        return folder
+
+    own = {"test": "a" * 64, "large": "b" * 64}
+    page = cimnli.leaderboard(tmp_path / "board", [stored(split, split, own[split], own) for split in own])
+    [before] = re.findall(r"(?m)^\| timgan \|.*", page.read_text())
+    assert before.split("|")[5].strip()  # its figure on large
+    assert before in cimnli.leaderboard(tmp_path / "board", [stored("trial", "test", "d" * 64, siblings)]).read_text()
+
+
+@pytest.mark.parametrize("name", ["cim-bench-1", "minecraft"])
+def test_the_page_that_comes_back_is_the_one_that_gained_runs(board, name):
+    assert cimnli.leaderboard(board, [PUBLISHED / name / "runs"]) == board / name / "README.md"
+
+
 def test_a_study_in_the_folder_becomes_table_6(board):
     row = {"model": "mine", "origin": "measured", "human_q1": 0.25, "raters": 3}
     pd.DataFrame([row], columns=COLUMNS).to_csv(board / "table6.csv", index=False)

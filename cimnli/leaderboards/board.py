@@ -45,14 +45,18 @@ def leaderboard(folder: str | Path = "leaderboards", add: Iterable[str | Path] =
     elsewhere: dict[str, list[Run]] = {
         name: [] for name in domain_files() if (folder / name / "runs").is_dir()
     } | by_domain(runs)
-    boards: list[BenchmarkBoard | DomainBoard] = [
-        BenchmarkBoard(folder / name, own) for name, own in on_benchmarks.items() if own or (folder / name).is_dir()
-    ]
-    boards += [DomainBoard(folder / name, own) for name, own in elsewhere.items()]
+    boards: dict[str, BenchmarkBoard | DomainBoard] = {
+        name: BenchmarkBoard(folder / name, own)
+        for name, own in on_benchmarks.items()
+        if own or (folder / name).is_dir()
+    }
+    boards |= {name: DomainBoard(folder / name, own) for name, own in elsewhere.items()}
     others = [run for run in runs if not run.record.dataset.benchmark and run.record.dataset.domain not in elsewhere]
     has_paper_runs = others or (not runs and (not boards or (folder / "runs").is_dir()))
     pages = [_papers_board(folder, added, others)] if has_paper_runs else []
-    return [*pages, *(board.write() for board in boards)][0]
+    written = {name: board.write() for name, board in boards.items()}
+    pages += [page for name, page in written.items() if (on_benchmarks | elsewhere)[name] or not runs]
+    return pages[0]
 
 
 def _papers_board(folder: Path, added: list[Path], runs: list[Run]) -> Path:
