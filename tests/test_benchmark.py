@@ -17,12 +17,8 @@ from cimnli.datasets.executor import Facts, right_outcome
 from cimnli.datasets.kinds import IMPOSSIBLE, KINDS
 from cimnli.datasets.storage import benchmarks
 from cimnli.eval.summary import estimates
-from cimnli.judge.alignment import Alignment
 from cimnli.judge.error_rates import close_error_rates
-from cimnli.judge.failures import failure_of, main_fault
-from cimnli.judge.faults import Fault, FaultKind
-from cimnli.judge.registration import WHOLE
-from cimnli.judge.verdict import VERSION, Verdict
+from cimnli.judge.verdict import VERSION
 from cimnli.models import Blocked
 
 NAME = "cim-bench-1"
@@ -180,21 +176,6 @@ def test_a_limited_export_has_what_that_limit_scores_and_only_in_its_own_wording
         score(predictions=inputs, ids=None, limit=21, wording=other)
     run = score(predictions=inputs, ids=None, limit=21, wording=exported, metrics="shift")
     assert not run.record.failures and set(run.examples["id"]) == {path.stem for path in inputs.glob("*.png")}
-
-
-@pytest.mark.parametrize(
-    ("kinds", "failure", "main"),
-    [
-        (["NOT_REMOVED"], "did nothing", "NOT_REMOVED"),
-        (["NOT_REMOVED", "NOT_CHANGED", "MARKED_FLOOR"], "damaged the rest", "MARKED_FLOOR"),
-        (["NOT_CHANGED", "MARKED_OTHER", "EXTRA_OBJECT"], "edited the wrong object", "EXTRA_OBJECT"),
-        (["WRONG_VALUE", "EXTRA_OBJECT"], "right object, wrong edit", "WRONG_VALUE"),
-    ],
-)
-def test_a_failure_is_shown_with_the_fault_that_explains_it(kinds, failure, main):
-    faults = tuple(Fault(FaultKind[kind]) for kind in kinds)
-    verdict = Verdict(False, len(kinds) == 1, 0.0, faults, Alignment(WHOLE, 1, 1))
-    assert (failure_of(verdict), main_fault(verdict).kind) == (failure, FaultKind[main])
 
 
 def test_the_recorded_error_rates_are_this_judges(judge, bench):

@@ -15,9 +15,7 @@ from playwright.sync_api import expect
 import cimnli
 from cimnli import CimnliError
 from cimnli.datasets.executor import Facts, execute
-from cimnli.judge.failures import failure_of
-from cimnli.judge.faults import Failure, Fault, FaultKind
-from cimnli.judge.verdict import Verdict
+from cimnli.judge.faults import Failure
 
 MARKUP = '</script><img src=x onerror="window.hacked=1"> $x^$'
 LOADED = "selector => [...document.querySelectorAll(selector)].every(image => image.naturalWidth === 320)"
@@ -188,24 +186,6 @@ def test_no_spreadsheet_runs_an_instruction_and_an_unjudged_run_claims_nothing(e
     assert pd.read_csv(run.folder / "examples.csv")["text"].str.startswith("'=HYPER").all()
     report = (run.folder / "report.html").read_text()
     assert "were not judged" in report and "None" not in report.partition("<script>")[0]
-
-
-@pytest.mark.parametrize(
-    ("kinds", "score", "failure"),
-    [
-        (["NOT_ADDED"], 0, Failure.NOTHING),
-        (["NOT_REMOVED"], 0.5, Failure.WRONG_EDIT),
-        (["NOT_REMOVED", "CHANGED_OTHER"], 0, Failure.WRONG_OBJECT),
-        (["NOT_CHANGED", "MARKED_FLOOR"], 0, Failure.DAMAGED),
-        (["REMOVED_WRONG_OBJECT"], 0, Failure.WRONG_OBJECT),
-        (["WRONG_SIDE"], 0.4, Failure.WRONG_EDIT),
-        (["LEFT_TRACE", "SMEARED_OTHER"], 0.3, Failure.BADLY_DRAWN),
-        (["REMOVED_OTHER"], 0.4, Failure.DAMAGED),
-    ],
-)
-def test_each_failure_is_of_one_sort(kinds, score, failure):
-    rest_kept = not kinds[-1].endswith(("OTHER", "FLOOR"))
-    assert failure_of(Verdict(False, rest_kept, score, tuple(Fault(FaultKind[k]) for k in kinds), object())) == failure
 
 
 def test_three_runs_are_compared_where_they_disagree_and_chosen_examples_become_a_figure(

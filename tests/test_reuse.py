@@ -16,7 +16,7 @@ from PIL import ImageOps
 
 import cimnli
 from cimnli import CimnliError, Judge
-from cimnli.judge.sources import Source
+from cimnli.judge.sources import Sources
 
 ASKED_AGAIN = 4  # at most: one example of each operation, and the last
 
@@ -256,7 +256,7 @@ def test_a_repeated_run_aligns_and_judges_only_if_an_output_has_changed(tmp_path
         function = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *given: calls.append(name) or function(*given))
 
-    watch(Source, "align")
+    watch(Sources, "align")
     watch(Judge, "of_aligned")
 
     def scored(metrics="success"):

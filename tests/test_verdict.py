@@ -16,7 +16,7 @@ from cimnli.generation.planning import annotated_scene
 from cimnli.generation.raycast import cast_mask
 from cimnli.judge.alignment import Alignment
 from cimnli.judge.comparison import compare
-from cimnli.judge.faults import FaultKind
+from cimnli.judge.faults import Failure, FaultKind
 from cimnli.judge.inspector import Sighting
 from cimnli.judge.reading import Reading
 from cimnli.judge.registration import WHOLE
@@ -124,7 +124,7 @@ NEW, CYAN = "small yellow metal cube", thing("small cyan metal cube", -2, 0)
         (ADD, [*SOURCE, thing(NEW, 2, 2)], False, True, "added on the wrong side: not in front of the large blue"),
         (ADD, [*SOURCE, thing("small yellow rubber cube", 0, -2)], False, True, "added the wrong object"),
         (ADD, [*SOURCE, thing(NEW, 0, 0.3)], False, True, "added where there is no room"),
-        (ADD, [CUBE, BALL, thing(NEW, 2, -1)], False, False, "did not add"),
+        (ADD, [CUBE, BALL, thing(NEW, 2, -1)], False, False, "changed another object"),
         (ADD, [*SOURCE, thing(NEW, 0, -2), thing(NEW, -2, -2)], True, False, "added an extra object"),
     ],
 )
@@ -133,6 +133,26 @@ def test_each_kind_of_output_gets_its_verdict(edit, output, made, kept, reason):
     assert (verdict.edit_made, verdict.rest_kept) == (made, kept)
     assert verdict.reason.startswith(reason) and bool(verdict.reason) != verdict.success
     assert (verdict.score == 1) == verdict.success and (verdict.score == 0 or output != SOURCE)
+
+
+@pytest.mark.parametrize(
+    ("edit", "output", "marked", "failure", "main"),
+    [
+        (ADD, SOURCE, None, Failure.NOTHING, FaultKind.NOT_ADDED),
+        (REMOVE, [CYAN, BALL, CAN], None, Failure.WRONG_EDIT, FaultKind.NOT_REMOVED),
+        (REMOVE, [CUBE, BALL], None, Failure.WRONG_OBJECT, FaultKind.REMOVED_WRONG_OBJECT),
+        (CHANGE, [*SOURCE, thing(NEW, 0, -2)], (8, 8, 40, 40), Failure.WRONG_OBJECT, FaultKind.EXTRA_OBJECT),
+        (CHANGE, SOURCE, (8, 8, 40, 40), Failure.DAMAGED, FaultKind.MARKED_FLOOR),
+        (ADD, [CUBE, BALL, thing(NEW, 2, 2)], None, Failure.WRONG_EDIT, FaultKind.WRONG_SIDE),
+        (REMOVE, [BALL, CAN], scene_of(SOURCE).objects[0].box, Failure.BADLY_DRAWN, FaultKind.LEFT_TRACE),
+        (REMOVE, [BALL], None, Failure.DAMAGED, FaultKind.REMOVED_OTHER),
+        (REMOVE, [], None, Failure.DAMAGED, FaultKind.LOST_SCENE),
+    ],
+)
+def test_a_failure_is_of_one_sort_and_its_first_fault_explains_it(edit, output, marked, failure, main):
+    verdict = judge(edit, output, marked=marked)
+    assert (verdict.failure, verdict.faults[0].kind) == (failure, main)
+    assert verdict.reason == verdict.faults[0].sentence
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 
 from PIL import Image
@@ -21,7 +20,7 @@ from cimnli.jobs.files import digest, sha256, write
 from cimnli.judge.alignment import RULE, Alignment
 from cimnli.judge.faults import Fault, FaultKind
 from cimnli.judge.sources import Aligned, Sources
-from cimnli.judge.tone import Tone
+from cimnli.judge.tone import ToneCorrection
 from cimnli.judge.verdict import VERSION
 from cimnli.learning.threads import map_sharing_cores
 
@@ -40,7 +39,7 @@ class Arrival:
     palette: bool  # whether it was saved with at most 256 colours
     size: tuple[int, int]
     alignment: Alignment
-    tone: Tone | None  # None past the limits of alignment
+    correction: ToneCorrection | None  # None past the limits of alignment
     sha256: str
     frame_sha256: str  # of its file in the run's folder
 
@@ -60,7 +59,7 @@ class Frames:
         self._size = split.manifest.settings.size
         self._suffix = aligned_suffix(self._size)
         self._predictions = Predictions(run)
-        self._sources = Sources(split)
+        self.sources = Sources(split)
         self._source_of = {example.key: example.instruction.source for example in examples}
         self._small: dict[str, Image.Image] = {}
         self._made_with = VERSION, split.contents.checksums
@@ -83,18 +82,20 @@ class Frames:
     def image(self, key: str) -> Image.Image:
         """Plain grey where there is no output, and the source where one was rightly declined."""
         if key in self.declined:
-            return self._sources[self.declined[key]].original
+            return self.sources.original(self.declined[key])
         if key not in self.arrivals:
             return Image.new("RGB", self._size, _GREY)
         if self._suffix == ".png":
             return read_image(self._path(key))
-        source = self._sources[self._source_of[key]].original  # the stored frame is only to look at
+        source = self.sources.original(self._source_of[key])  # the stored frame is only to look at
         output = self._predictions.output(key, source)
         assert not isinstance(output, Fault)
         return self.arrivals[key].alignment.frame(output, source)
 
     def for_the_judge(self, key: str) -> Aligned:
-        return Aligned(self.arrivals[key].alignment, self._small.pop(key) if key in self._small else self.image(key))
+        arrival = self.arrivals[key]
+        frame = self._small.pop(key) if key in self._small else self.image(key)
+        return Aligned(arrival.alignment, frame, arrival.correction)
 
     def record(self) -> ArrivalRecord:
         formats = Counter(arrival.format for arrival in self.arrivals.values())
@@ -125,30 +126,32 @@ class Frames:
         return self._align(key)
 
     def _align(self, key: str) -> Arrival | Fault:
-        source = self._sources[self._source_of[key]]
-        output = self._predictions.output(key, source.original)
+        scene_id = self._source_of[key]
+        original = self.sources.original(scene_id)
+        output = self._predictions.output(key, original)
         if isinstance(output, Fault):
             self._path(key).unlink(missing_ok=True)
             return output
-        aligned = source.align(output)
-        self._folder.mkdir(exist_ok=True)
-        self._path(key).write_bytes(self._encoded(aligned.frame))  # not atomic, which is slow: its hash is kept
-        small = source.at_judged_size(aligned)
+        alignment = self.sources.align(scene_id, output)
+        frame = alignment.frame(output, original)
+        self._save(key, frame)
+        aligned = self.sources[scene_id].aligned(alignment, frame)
         if self._suffix != ".png" and len(self._small) < _KEPT_SMALL:
-            self._small[key] = small.frame
-        tone = None if aligned.alignment.fault else source.fit_tone(small).tone
+            self._small[key] = aligned.frame
         path = self._predictions.image_path(key)
         assert path
         with open_image(path) as saved:
             palette = saved.mode == "P"
         hashes = sha256(path), sha256(self._path(key))
-        return Arrival(_FORMAT_OF[path.suffix], palette, output.size, aligned.alignment, tone, *hashes)
+        return Arrival(_FORMAT_OF[path.suffix], palette, output.size, alignment, aligned.correction, *hashes)
 
-    def _encoded(self, frame: Image.Image) -> bytes:
+    def _save(self, key: str, frame: Image.Image) -> None:
+        """Not atomically, which is slow: its hash is kept. Encoding into a file lets other threads run."""
+        self._folder.mkdir(exist_ok=True)
         if self._suffix == ".png":
-            return png(frame)
-        frame.save(buffer := BytesIO(), "JPEG", quality=95, subsampling=0)
-        return buffer.getvalue()
+            self._path(key).write_bytes(png(frame))
+        else:
+            frame.save(self._path(key), quality=95, subsampling=0)
 
     def _path(self, key: str) -> Path:
         return self._folder / f"{key}{self._suffix}"

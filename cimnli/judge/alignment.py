@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,7 +83,7 @@ class Alignment:
     @property
     def _scale(self) -> float:
         """1 if either axis is cropped or extended no more than the other shape needs."""
-        return float(np.median([self.placement.width, self.placement.height, 1]))
+        return float(median([self.placement.width, self.placement.height, 1]))
 
 
 def align(output: Image.Image, registration: Registration) -> Alignment:

@@ -4,7 +4,6 @@ It sees the source beside the output. An object that cleanly appears, goes or ch
 is other lighting. Which objects should have changed is the inspector's question.
 """
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +47,9 @@ class ArtifactNetwork(FeaturePyramid):
             labels.clamp(max=1),
             outlines,
         ]
-        return self.cells(torch.cat(planes, 1))[:, 0] - 2
+        # Joined with the channels last, as the convolutions take them. Reordering them afterwards is much slower.
+        joined = torch.cat([plane.permute(0, 2, 3, 1) for plane in planes], 3)  # [B, H, W, 16]
+        return self.cells(joined.permute(0, 3, 1, 2))[:, 0] - 2
 
 
 def _steepness(planes: Tensor) -> Tensor:
@@ -76,11 +77,12 @@ class ArtifactDetector:
         self.network.freeze(device)
 
     @torch.no_grad()
-    def __call__(self, sources: Sequence[Source], outputs: Sequence[Image.Image]) -> NDArray[np.float32]:
-        """Each cell's pooled logit [B, H / STRIDE, W / STRIDE]. The outputs are aligned, and at the judged size."""
-        width, height = size = outputs[0].size
-        before, after = (to_tensor(images, size, self.device) for images in ([s.image for s in sources], outputs))
-        masks = torch.from_numpy(np.stack([source.labels for source in sources])).to(self.device).float()
+    def __call__(self, source: Source, output: Image.Image) -> NDArray[np.float32]:
+        """Each cell's pooled logit [H / STRIDE, W / STRIDE]. The output is aligned, and at the judged size."""
+        width, height = output.size
+        before, after = (to_tensor([image], output.size, self.device) for image in (source.image, output))
+        mask = torch.tensor(source.labels[None], device=self.device).float()
         padding = (0, -width % _DEEPEST_STRIDE, 0, -height % _DEEPEST_STRIDE)
-        logits = self.network(*(F.pad(batch, padding, "replicate") for batch in (before, masks, after)))
-        return pooled(logits)[:, : height // STRIDE, : width // STRIDE].cpu().numpy()
+        inputs = (F.pad(each, padding, "replicate") if any(padding) else each for each in (before, mask, after))
+        logits = self.network(*inputs)
+        return pooled(logits)[0, : height // STRIDE, : width // STRIDE].cpu().numpy()

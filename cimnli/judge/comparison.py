@@ -11,6 +11,7 @@ from cimnli.datasets.domain import Domain
 from cimnli.datasets.outcome import Outcome
 from cimnli.judge.boxes import region
 from cimnli.judge.edits import BEGUN, Demand, check_demands
+from cimnli.judge.failures import sort_failure
 from cimnli.judge.faults import Fault, FaultKind
 from cimnli.judge.inspector import Sighting
 from cimnli.judge.marks import Marks, find_marks
@@ -62,7 +63,10 @@ def compare(domain: Domain, outcome: Outcome, source: Source, output: Reading) -
     elif unmet and damage and (kind := _ASTRAY.get((unmet[0].kind, damage[0].kind))):
         faults = [replace(damage[0], kind=kind), *unmet[1:], *damage[1:]]
     progress = fmean([demand.progress for demand in demands] or [not unmet])
-    return Verdict(not unmet, not damage, progress * preserved(damage), tuple(faults), output.alignment, output.tone)
+    score = progress * preserved(damage)
+    failure, main = sort_failure(faults, score, rest_kept=not damage) if faults else (None, None)
+    faults.sort(key=lambda fault: fault is not main)
+    return Verdict(not unmet, not damage, score, tuple(faults), output.alignment, output.tone, failure)
 
 
 def _lost(pairing: Pairing, others: Sequence[int]) -> Fault | None:

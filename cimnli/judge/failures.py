@@ -1,7 +1,8 @@
-"""Sorts a verdict into one of the few ways in which an edit fails."""
+"""Sorts an output's faults into one of the few ways in which an edit fails."""
+
+from collections.abc import Sequence
 
 from cimnli.judge.faults import Failure, Fault, FaultKind
-from cimnli.judge.verdict import Verdict
 
 _NOT_BEGUN = {FaultKind.NOT_REMOVED, FaultKind.NOT_CHANGED, FaultKind.NOT_ADDED, FaultKind.NOT_MOVED}
 _NOT_BEGUN |= {FaultKind.NOT_SWAPPED}
@@ -20,29 +21,18 @@ _KINDS = {
 }  # fmt: skip
 
 
-def failure_of(verdict: Verdict) -> Failure | None:
-    """By its first fault, which explains most. None for a success."""
-    if verdict.success:
-        return None
-    if verdict.alignment is None:
-        return Failure.NO_IMAGE
-    first = verdict.faults[0].kind
-    if first not in _NOT_BEGUN:
-        return next((failure for failure, kinds in _KINDS.items() if first in kinds), Failure.DAMAGED)
-    if any(fault.kind in _OF_ANOTHER for fault in verdict.faults):
-        return Failure.WRONG_OBJECT
-    if verdict.score > 0:  # a part of it was done, or something else happened to the right object
-        return Failure.WRONG_EDIT
-    return Failure.NOTHING if verdict.rest_kept else Failure.DAMAGED
+def sort_failure(faults: Sequence[Fault], score: float, *, rest_kept: bool) -> tuple[Failure, Fault]:
+    """The way, and the main fault that it rests on. Where an edit was not begun, that is whatever happened instead.
 
-
-def main_fault(verdict: Verdict) -> Fault | None:
-    """The one that `failure_of` rests on. Where an edit was not begun, that is whatever happened instead."""
-    failure = failure_of(verdict)
-    if failure is None:
-        return None
-    first = verdict.faults[0]
-    if first.kind not in _NOT_BEGUN or failure not in (Failure.WRONG_OBJECT, Failure.DAMAGED):
-        return first
-    instead = [fault for fault in verdict.faults if fault.kind not in _NOT_BEGUN]
-    return next((fault for fault in instead if fault.kind in _OF_ANOTHER), instead[0])
+    The edit's own faults come before those of the rest, unless the whole picture is at fault.
+    """
+    first = faults[0]
+    if first.kind not in _NOT_BEGUN:
+        return next((failure for failure, kinds in _KINDS.items() if first.kind in kinds), Failure.DAMAGED), first
+    if astray := [fault for fault in faults if fault.kind in _OF_ANOTHER]:
+        return Failure.WRONG_OBJECT, astray[0]
+    if score > 0:  # a part of it was done, or something else happened to the right object
+        return Failure.WRONG_EDIT, first
+    if rest_kept:
+        return Failure.NOTHING, first
+    return Failure.DAMAGED, next(fault for fault in faults if fault.kind not in _NOT_BEGUN)

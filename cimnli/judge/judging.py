@@ -1,10 +1,8 @@
 """`cimnli.Judge`: align, read, compare."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from itertools import chain
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
@@ -17,7 +15,6 @@ from cimnli.datasets.storage.split import Split
 from cimnli.errors import CimnliError
 from cimnli.generation import rig
 from cimnli.jobs.allocator import keep_freed_memory
-from cimnli.jobs.pools import map_in_threads
 from cimnli.judge import artifacts, inspector
 from cimnli.judge.comparison import compare
 from cimnli.judge.edits import check_demands
@@ -30,16 +27,7 @@ from cimnli.judge.views import View, view_of
 from cimnli.learning.device import choose_device
 from cimnli.learning.threads import map_sharing_cores
 
-CHUNK = 32  # outputs that go through the stages together, which bounds memory
-_CPU_BATCH = 2  # a processor is quickest with what fits its cache
-
 Rewards = tuple[list[float], dict[str, Any]]  # trainers expect a dict of details beside the scores
-
-
-class _Case(NamedTuple):
-    instruction: Instruction
-    source: Source
-    output: Aligned
 
 
 class Judge:
@@ -47,7 +35,7 @@ class Judge:
 
     def __init__(
         self,
-        data: str | Path | Split | None = None,
+        data: str | Path | Split | Sources | None = None,
         split: str | None = None,
         *,
         benchmark: str | None = None,
@@ -56,17 +44,18 @@ class Judge:
     ) -> None:
         """`weights` is a folder of networks that `cimnli train` wrote, to use in place of the shipped ones."""
         keep_freed_memory()
-        self.split = data if isinstance(data, Split) else chosen_split(data, split, benchmark)
+        if not isinstance(data, Sources):
+            data = Sources(data if isinstance(data, Split) else chosen_split(data, split, benchmark))
+        self.sources = data
+        self.split = data.split
         view = view_of(self.split)
         self.split.require_images(targets=False)
         _require_true_directions(self.split)
-        self.sources = Sources(self.split)
         where = choose_device(None if device is None else str(device))
         inspector_file, artifacts_file = _weights_files(weights, view, self.split.domain)
         self.inspector = inspector.Inspector(self.split.domain, inspector_file, where, view)
         self.artifact_detector = artifacts.ArtifactDetector(artifacts_file, where, view)
         self.split.domain.require(self.artifact_detector.card["domain"], "The artifact detector")
-        self._on_cpu = where.type == "cpu"
         self._instructions = {instruction.id: instruction for instruction in self.split.instructions}
         self._in_sources: dict[str, list[Sighting]] = {}
 
@@ -84,16 +73,7 @@ class Judge:
         if len(ids) != len(images):
             raise CimnliError(f"There are {len(ids)} ids for {len(images)} images. Give one id for each image.")
         instructions = [self.instruction(example_id) for example_id in ids]
-
-        def align(index: int) -> Aligned:
-            source = self.sources[instructions[index].source]
-            return source.align(as_image(images[index], under=source.original))
-
-        verdicts = []
-        for start in range(0, len(ids), CHUNK):
-            aligned = list(map_sharing_cores(align, range(len(ids))[start : start + CHUNK]))
-            verdicts += self.of_aligned(instructions[start : start + CHUNK], aligned)
-        return verdicts
+        return list(map_sharing_cores(lambda k: self.of_output(instructions[k], images[k]), range(len(ids))))
 
     def reward(self, images: Any, prompts: Any, metadata: Sequence[Mapping[str, Any]]) -> Rewards:
         """Each output's score, as Flow-GRPO and DiffusionNFT ask for it. `metadata` has each instruction's `id`."""
@@ -113,17 +93,25 @@ class Judge:
             raise CimnliError(f"{self.split.folder} has no instruction {example_id!r}. Its ids are like {example}.")
         return self._instructions[example_id]
 
-    def of_aligned(self, instructions: Sequence[Instruction], outputs: Sequence[Aligned]) -> list[Verdict]:
-        """For at most CHUNK outputs that `Source.align` has been through."""
-        cases = [_Case(i, self.sources[i.source], output) for i, output in zip(instructions, outputs, strict=True)]
-        readable = [case for case in cases if not case.output.alignment.fault]
-        if self._on_cpu:
-            batches = [readable[start : start + _CPU_BATCH] for start in range(0, len(readable), _CPU_BATCH)]
-            verdicts = chain.from_iterable(list(map_sharing_cores(partial(self._verdicts, each=map), batches)))
-        else:
-            verdicts = chain(self._verdicts(readable, each=map_in_threads) if readable else ())
-        alignments = (output.alignment for output in outputs)
-        return [Verdict.unjudged(a.fault, a) if a.fault else next(verdicts) for a in alignments]
+    def of_output(self, instruction: Instruction, image: Any) -> Verdict:
+        original = self.sources.original(instruction.source)
+        output = as_image(image, under=original)
+        alignment = self.sources.align(instruction.source, output)
+        frame = alignment.frame(output, original)
+        return self.of_aligned(instruction, self.sources[instruction.source].aligned(alignment, frame))
+
+    def of_aligned(self, instruction: Instruction, output: Aligned) -> Verdict:
+        """The networks take one output at a time. It fits a processor's cache, and a GPU waits for aligning anyway."""
+        if output.alignment.fault:
+            return Verdict.unjudged(output.alignment.fault, output.alignment)
+        assert output.correction
+        source = self.sources[instruction.source]
+        image = source.corrected(output)
+        [sightings] = self.inspector.read([image], [source.scene.camera])
+        logits = self.artifact_detector(source, image)
+        reading = Reading(image, output.alignment, output.correction.tone, sightings, self._in_source(source), logits)
+        outcome = right_outcome(instruction, Facts.of(source.scene), self.split.domain)
+        return compare(self.split.domain, outcome, source, reading)
 
     def sees_the_edit_in_its_source(self, instruction: Instruction) -> bool:
         """Whether returning the source would pass for the edit, as it does where the instruction is impossible."""
@@ -132,22 +120,6 @@ class Judge:
         outcome = right_outcome(instruction, Facts.of(source.scene), self.split.domain)
         demands = check_demands(self.split.domain, outcome, Pairing(source, source.image, seen, seen))
         return not any(demand.fault for demand in demands)
-
-    def _verdicts(self, cases: Sequence[_Case], each: Callable[..., Iterator[Any]]) -> list[Verdict]:
-        """One batch of the networks. `each` maps the steps that take one output at a time."""
-        sources = [case.source for case in cases]
-        images, tones = zip(*each(lambda case: case.source.corrected(case.output), cases), strict=True)
-        sightings = self.inspector.read(images, [source.scene.camera for source in sources])
-        logits = self.artifact_detector(sources, images)
-        in_sources = list(map(self._in_source, sources))
-
-        def verdict(k: int) -> Verdict:
-            instruction, source, output = cases[k]
-            reading = Reading(images[k], output.alignment, tones[k], sightings[k], in_sources[k], logits[k])
-            outcome = right_outcome(instruction, Facts.of(source.scene), self.split.domain)
-            return compare(self.split.domain, outcome, source, reading)
-
-        return list(each(verdict, range(len(cases))))
 
     def _in_source(self, source: Source) -> list[Sighting]:
         if source.scene.id not in self._in_sources:

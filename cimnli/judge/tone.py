@@ -34,38 +34,41 @@ class Tone:
     shared: float  # how much of that change the objects show too: about 1 for a change of tone, 0 for a new floor
 
 
+@dataclass(frozen=True)
 class ToneCorrection:
-    """`frame` is the aligned output, `mask` the source's, and `shown` [H, W] where the output reaches."""
+    numbers: tuple[float, ...]  # one for each of `_terms`
+    tone: Tone  # what they undo
 
-    def __init__(
-        self, source: Image.Image, frame: Image.Image, mask: NDArray[np.uint8], shown: NDArray[np.bool_]
-    ) -> None:
-        self._frame = frame
-        self._shown = shown
-        cells = _sample_labels(mask, shown)  # [h, w]
-        sampled = cells >= 0
-        labels = cells[sampled]  # [S]
-        before, after = (np.asarray(image.reduce(_CELL), np.float32)[sampled] / 255 for image in (source, frame))
-        terms = _terms(after, _place_terms(*cells.shape)[sampled])  # [S, 3, 13]
-        self._fitted = _fit(terms, before - after, labels).astype(np.float32)
-
-        change = -np.einsum("sci,i->sc", terms, self._fitted)  # [S, 3]
-        floor_change = 255 * change[labels == 0]
-        by_channel = floor_change.mean(0)
-        low, high = np.percentile(floor_change.mean(1), [5, 95])
-        self.tone = Tone(
-            change=float(np.abs(floor_change).mean()),
-            brightness=float(by_channel.mean()),
-            tint=float(np.ptp(by_channel)),
-            gradient=float(high - low),
-            shared=_shared(before, after, labels, by_channel / 255, change),
-        )
-
-    def corrected(self) -> Image.Image:
-        planes = np.stack([np.asarray(band, np.float32) for band in self._frame.split()]) / 255  # [3, H, W]
-        levels = (_applied(planes, self._fitted) * 255 + 0.5).clip(0, 255).astype(np.uint8)
+    def applied(self, frame: Image.Image, shown: NDArray[np.bool_]) -> Image.Image:
+        planes = np.stack([np.asarray(band, np.float32) for band in frame.split()]) / 255  # [3, H, W]
+        levels = (_applied(planes, np.array(self.numbers, np.float32)) * 255 + 0.5).clip(0, 255).astype(np.uint8)
         image = Image.merge("RGB", [Image.fromarray(plane) for plane in levels])
-        return Image.composite(image, self._frame, Image.fromarray(self._shown))
+        return Image.composite(image, frame, Image.fromarray(shown))
+
+
+def fit_tone(
+    source: Image.Image, frame: Image.Image, mask: NDArray[np.uint8], shown: NDArray[np.bool_]
+) -> ToneCorrection:
+    """`frame` is the aligned output, `mask` the source's, and `shown` [H, W] where the output reaches."""
+    cells = _sample_labels(mask, shown)  # [h, w]
+    sampled = cells >= 0
+    labels = cells[sampled]  # [S]
+    before, after = (np.asarray(image.reduce(_CELL), np.float32)[sampled] / 255 for image in (source, frame))
+    terms = _terms(after, _place_terms(*cells.shape)[sampled])  # [S, 3, 13]
+    fitted = _fit(terms, before - after, labels).astype(np.float32)
+
+    change = -np.einsum("sci,i->sc", terms, fitted)  # [S, 3]
+    floor_change = 255 * change[labels == 0]
+    by_channel = floor_change.mean(0)
+    low, high = np.percentile(floor_change.mean(1), [5, 95])
+    tone = Tone(
+        change=float(np.abs(floor_change).mean()),
+        brightness=float(by_channel.mean()),
+        tint=float(np.ptp(by_channel)),
+        gradient=float(high - low),
+        shared=_shared(before, after, labels, by_channel / 255, change),
+    )
+    return ToneCorrection(tuple(fitted.tolist()), tone)
 
 
 def _sample_labels(mask: NDArray[np.uint8], shown: NDArray[np.bool_]) -> NDArray[np.int16]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cimnli.judge.alignment import Alignment
-from cimnli.judge.faults import Fault, FaultKind
+from cimnli.judge.faults import Failure, Fault, FaultKind
 from cimnli.judge.tone import Tone
 
 VERSION = 2  # of the judge: raise it whenever a verdict or an alignment could change
@@ -30,6 +30,7 @@ class Verdict:
     faults: tuple[Fault, ...]  # the one that explains most comes first
     alignment: Alignment | None = None  # None if there was no image
     tone: Tone | None = None  # None if the output could not be aligned
+    failure: Failure | None = None  # None for a success
 
     @property
     def success(self) -> bool:
@@ -43,7 +44,7 @@ class Verdict:
     @classmethod
     def unjudged(cls, fault: Fault, alignment: Alignment | None = None, tone: Tone | None = None) -> "Verdict":
         """Of an output that can't be held against its source."""
-        return cls(False, False, 0.0, (fault,), alignment, tone)
+        return cls(False, False, 0.0, (fault,), alignment, tone, Failure.DAMAGED if alignment else Failure.NO_IMAGE)
 
 
 def preserved(damage: Sequence[Fault]) -> float:

@@ -42,6 +42,8 @@ def unframed_boxes(boxes: ArrayLike, size: Size, frame: Size = IMAGE_SIZE) -> ND
 
 
 def _refitted(image: Image.Image, size: Size, resampling: Image.Resampling) -> Image.Image:
+    if image.size == size:
+        return image
     scale = size[0] / image.width
     height = min(size[1], max(1, round(image.height * scale)))
     cut = max(0, image.height - height / scale) / 2

@@ -11,7 +11,7 @@ def _score(context: Context) -> Scores:
     columns = {
         "shift": [arrival.alignment.shift if arrival else np.nan for arrival in arrivals],
         "zoom": [abs(arrival.alignment.zoom) if arrival else np.nan for arrival in arrivals],
-        "tone": [arrival.tone.change if arrival and arrival.tone else np.nan for arrival in arrivals],
+        "tone": [a.correction.tone.change if a and a.correction else np.nan for a in arrivals],
     }
     return Scores({name: np.round(column, 2) for name, column in columns.items()})
 

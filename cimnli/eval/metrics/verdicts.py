@@ -18,12 +18,11 @@ from cimnli.eval.metrics.context import Context, Metric, Scores
 from cimnli.eval.predictions import Predictions
 from cimnli.eval.summary import overall_mean
 from cimnli.jobs.files import digest
-from cimnli.jobs.pools import map_in_threads
 from cimnli.judge.error_rates import close_error_rates
-from cimnli.judge.failures import failure_of, main_fault
 from cimnli.judge.faults import Fault
-from cimnli.judge.judging import CHUNK, Judge
+from cimnli.judge.judging import Judge
 from cimnli.judge.verdict import VERSION, Verdict
+from cimnli.learning.threads import map_sharing_cores
 
 _NAMES = ("success", "edit_made", "rest_kept")
 _MAX_WITH_A_PALETTE = 0.1  # a share of the outputs. A few may really have so few colours.
@@ -36,13 +35,13 @@ def _score(context: Context) -> Scores:
             f"{with_palette} outputs were saved with a palette, whose bands would be judged as damage; "
             "save them in full colour"
         )
-    judge = Judge(context.split, device=context.device)
+    judge = Judge(context.frames.sources, device=context.device)
     verdicts = _verdicts(judge, context)
     scores = Scores({name: [100.0 * getattr(verdict, name) for verdict in verdicts] for name in _NAMES})
-    faults = list(map(main_fault, verdicts))
+    faults = [next(iter(verdict.faults), None) for verdict in verdicts]
     scores.columns["fault"] = [str(fault.kind) if fault else "" for fault in faults]
     scores.columns["reason"] = [fault.sentence if fault else "" for fault in faults]
-    scores.columns["failed_as"] = [str(failure_of(verdict) or "") for verdict in verdicts]
+    scores.columns["failed_as"] = [str(verdict.failure or "") for verdict in verdicts]
     scenes = (context.split.scenes[source] for source in context.sources)
     scores.columns["fault_boxes"] = list(map(_fault_boxes, faults, scenes))
     if any(stages := list(_stages(context, verdicts))):
@@ -64,13 +63,9 @@ def _verdicts(judge: Judge, context: Context) -> list[Verdict]:
     verdicts = {key: Verdict.unjudged(fault) for key, fault in frames.failures.items()}
     verdicts |= dict.fromkeys(frames.declined, Verdict(edit_made=True, rest_kept=True, score=1.0, faults=()))
     drawn = [example for example in context.examples if example.key in frames.arrivals]
-    with tqdm(desc="judging", total=len(drawn), unit="edit", delay=1) as bar:
-        for start in range(0, len(drawn), CHUNK):
-            chunk = drawn[start : start + CHUNK]
-            keys = [example.key for example in chunk]
-            found = judge.of_aligned([e.instruction for e in chunk], list(map_in_threads(frames.for_the_judge, keys)))
-            verdicts |= zip(keys, found, strict=True)
-            bar.update(len(chunk))
+    found = map_sharing_cores(lambda e: judge.of_aligned(e.instruction, frames.for_the_judge(e.key)), drawn)
+    found = tqdm(found, "judging", len(drawn), unit="edit", delay=1)
+    verdicts |= zip((example.key for example in drawn), found, strict=True)
     return [verdicts[key] for key in context.keys]
 
 
@@ -106,10 +101,9 @@ def _references(judge: Judge, instructions: Sequence[Instruction]) -> dict[str, 
         yield np.array([[judge.sees_the_edit_in_its_source(i)] for i in instructions], np.float32)
 
     def of_targets() -> Iterator[NDArray[np.float32]]:
-        for start in tqdm(range(0, len(instructions), CHUNK), "judging true targets", unit="batch", delay=1):
-            chunk = instructions[start : start + CHUNK]
-            verdicts = judge([i.id for i in chunk], [split.image(i.target) for i in chunk])
-            yield np.array([[verdict.success] for verdict in verdicts], np.float32)
+        verdicts = map_sharing_cores(lambda i: judge.of_output(i, split.image(i.target)), instructions)
+        for verdict in tqdm(verdicts, "judging true targets", len(instructions), unit="edit", delay=1):
+            yield np.array([[verdict.success]], np.float32)
 
     accepted = pd.DataFrame({"copy": cached_rows(f"{name}-copy", split, ids, of_sources)[:, 0]})
     recorded = close_error_rates()

@@ -16,7 +16,7 @@ from cimnli.datasets.storage.split import Split
 from cimnli.generation.raycast import cast_mask
 from cimnli.generation.redrawing import relit, render_missing
 from cimnli.jobs.files import write
-from cimnli.judge.tone import ToneCorrection
+from cimnli.judge.tone import fit_tone
 from cimnli.judge.training.autoencoder import autoencoded
 from cimnli.judge.training.windows import Picture
 from cimnli.judge.views import CLEVR_VIEW, CLOSE_VIEW, view_of
@@ -78,4 +78,5 @@ def _toned(source: Picture, image: Image.Image) -> Image.Image:
     """As the judge hands it to the network."""
     before = Image.fromarray(source.pixels)
     everywhere = np.ones(source.labels.shape, bool)
-    return ToneCorrection(before, framed_image(image, before.size), source.labels, everywhere).corrected()
+    frame = framed_image(image, before.size)
+    return fit_tone(before, frame, source.labels, everywhere).applied(frame, everywhere)
