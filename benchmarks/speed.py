@@ -1,10 +1,10 @@
 """Seconds and peak memory of each feature, through the command and through Python, on two sizes of input.
 
-    python benchmarks/speed.py SCRATCH [--only PATTERN] [--scenes 5] [--outputs 100]
+    python benchmarks/speed.py SCRATCH [--only PATTERN] [--scenes 5] [--outputs 100] [--seed 24]
 
-The large input is ten times the small one. Every case runs in a new
-process, so each time includes starting Python and importing. SCRATCH keeps the inputs for the next call. A case is run
-with the dataset's own features cached, as they are from a user's second run on, unless its name says "first".
+The large input is ten times the small one. Every case runs in a new process, so each time includes starting Python and
+importing. SCRATCH keeps the inputs for the next call, so each seed needs its own. A case is run with the dataset's own
+features cached, as they are from a user's second run on, unless its name says "first".
 """
 
 import argparse
@@ -25,15 +25,14 @@ from PIL import Image
 import cimnli
 from cimnli.datasets.storage.benchmarks import open_benchmark
 
-SEED = 23
 MODELS = ("neurosim", "neurosim-e2e", "neurosim-plus", "neurosim-grammar", "timgan", "timgan-ns", "geneva", "tirg")
 METRICS = ("success", "r1", "rsim", "l1", "fd_dino", "clip_i")
 
 
-def prepare(folder, scenes, outputs):
+def prepare(folder, scenes, outputs, seed):
     """A dataset, and megapixel PNGs for the benchmark. Half of those are shifted a little, as an editor's may be."""
-    cimnli.generate_dataset(out=folder / "data", seed=SEED, splits="test", scenes=scenes)
-    bench, rng = open_benchmark("cim-bench-1"), np.random.default_rng(SEED)
+    cimnli.generate_dataset(out=folder / "data", seed=seed, splits="test", scenes=scenes)
+    bench, rng = open_benchmark("cim-bench-1"), np.random.default_rng(seed)
     instructions = bench.instructions[:outputs]
     (folder / "ids.txt").write_text("\n".join(instruction.id for instruction in instructions))
     if (folder / "edits.zip").exists():
@@ -100,12 +99,13 @@ def main():
     parser.add_argument("--interfaces", nargs="+", default=["command", "Python"])
     parser.add_argument("--scenes", type=int, default=5, help="of the small dataset")
     parser.add_argument("--outputs", type=int, default=100, help="of the small folder of megapixel PNGs")
+    parser.add_argument("--seed", type=int, default=24, help="of the inputs. While profiling, give another")
     arguments = parser.parse_args()
     folders = {arguments.scratch / "small": 1, arguments.scratch / "large": 10}
     for folder, times in folders.items():
         # In a process of its own, since a child's peak memory starts from its parent's.
-        sizes = f"{arguments.scenes * times}, {arguments.outputs * times}"
-        code = f"from speed import *; prepare(Path({str(folder.resolve())!r}), {sizes})"
+        given = f"{arguments.scenes * times}, {arguments.outputs * times}, {arguments.seed}"
+        code = f"from speed import *; prepare(Path({str(folder.resolve())!r}), {given})"
         subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, check=True)
 
     seconds, megabytes = measured([Path(sys.executable).with_name("cimnli"), "--help"], arguments.scratch)
