@@ -70,7 +70,8 @@ def cases():
     yield "check", "check", ["data"], {"out": "checked"}, True
     yield "export", "export", ["data"], {"out": "exported"}, True
     yield "compare", "compare", ["bench/folder", "bench/zip"], {"page": "compare.html"}, False
-    yield "tables", "tables", ["runs/copy-success"], {"out": "tables"}, True
+    yield "tables of the benchmark", "tables", ["bench/folder"], {"out": "tables"}, True
+    yield "tables of the paper", "tables", ["runs/copy-success"], {"out": "tables"}, True
 
 
 def calls(function, arguments, options):

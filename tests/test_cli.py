@@ -13,11 +13,22 @@ from cimnli.cli.models import edit, parse_options
 from cimnli.generation import pipeline
 
 
-def test_help_imports_neither_torch_nor_bpy():
+def printed_and_imported(*arguments):
     script = "import atexit, sys; atexit.register(lambda: print(*sys.modules))\n"
     script += "from cimnli.cli import main; main.run_cimnli()"
-    result = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True, text=True, check=True)
-    assert "tables" in result.stdout and not {"torch", "bpy"} & set(result.stdout.split())
+    result = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
+    return set(result.stdout.split())
+
+
+def test_help_imports_neither_torch_nor_bpy():
+    words = printed_and_imported("--help")
+    assert "tables" in words and not {"torch", "bpy"} & words
+
+
+def test_a_benchmarks_table_imports_neither_torch_nor_matplotlib(tmp_path):
+    runs = Path(__file__).parents[1] / "leaderboards/cim-bench-1/runs"
+    words = printed_and_imported("tables", runs, "--out", tmp_path)
+    assert "neurosim-grammar" in words and not {"torch", "matplotlib"} & words
 
 
 @pytest.mark.parametrize(

@@ -166,9 +166,25 @@ class Run:
 
     def value(self, metric: str, slice: str = "all") -> float | None:
         """None if it was not computed."""
-        rows = (self.summary["metric"] == metric) & (self.summary["slice"] == slice)
-        values = self.summary.loc[rows, "value"].dropna()
-        return float(values.iloc[0]) if len(values) else None
+        return self.estimate(metric, slice).get("value")
+
+    def estimate(self, metric: str, slice: str = "all") -> dict[str, float]:
+        """value, low and high. Empty if it was not computed."""
+        return self._estimates.get((metric, slice), {})
+
+    def notes(self, metric: str) -> list[str]:
+        """One for each slice, and mostly blank. There are none if the metric was not asked for."""
+        return self._notes.get(metric, [])
+
+    @cached_property
+    def _estimates(self) -> dict[tuple[str, str], dict[str, float]]:
+        """Tables look up thousands of figures, and filtering the summary for each would take most of their time."""
+        rows = self.summary.dropna(subset="value").drop_duplicates(["metric", "slice"])
+        return rows.set_index(["metric", "slice"])[["value", "low", "high"]].to_dict("index")
+
+    @cached_property
+    def _notes(self) -> dict[str, list[str]]:
+        return self.summary.groupby("metric")["note"].agg(list).to_dict()
 
     def _table(self, name: str, needed: list[str]) -> pd.DataFrame:
         path = self.folder / name

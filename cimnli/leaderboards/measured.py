@@ -20,11 +20,7 @@ ENDS = ("low", "high")
 
 
 def estimate(run: Run | None, slice: str, metric: str) -> dict[str, float]:
-    """value, low and high. Empty if it was not computed."""
-    if run is None or run.value(metric, slice) is None:
-        return {}
-    rows = run.summary[(run.summary["metric"] == metric) & (run.summary["slice"] == slice)]
-    return {name: float(rows[name].iloc[0]) for name in ("value", *ENDS)}
+    return run.estimate(metric, slice) if run else {}
 
 
 def measured_row(entry: Entry, cells: Mapping[str, Cell], reasons: Reasons) -> Row:
@@ -95,12 +91,12 @@ def tell_apart(rows: Sequence[Row]) -> None:
 
 def _notes(run: Run, cell: Cell) -> Iterator[str]:
     """Why a cell is empty, or what a reader of its figure must know."""
-    if (rows := run.summary[run.summary["metric"] == cell.metric]).empty:
+    if not (notes := run.notes(cell.metric)):
         yield "not among the run's metrics"
     else:
-        yield from filter(None, rows["note"])
+        yield from filter(None, notes)
         if run.value(cell.metric, cell.slice) is None:
-            yield from [f"no {cell.slice} examples"] if rows["value"].notna().any() else []
+            yield from [f"no {cell.slice} examples"] if cell.metric in run.record.metrics else []
         elif run.record.failures and not cell.metric.startswith("retrieval"):
             yield run.record.failures_in_words
 

@@ -69,6 +69,5 @@ def _papers_slice(cell: Cell) -> str:
 
 def _applies(entry: Entry, cells: Mapping[str, Cell]) -> bool:
     """Not where none of the table's metrics was asked for, nor an editor in a table of retrievers or the reverse."""
-    summaries = ((entry.runs[cell.part].summary, cell.metric) for cell in cells.values() if cell.part in entry.runs)
-    notes = (summary.loc[summary["metric"] == metric, "note"] for summary, metric in summaries)
-    return any(len(note) and not note.iloc[0].startswith("not computed: not a") for note in notes)
+    notes = (entry.runs[cell.part].notes(cell.metric) for cell in cells.values() if cell.part in entry.runs)
+    return any(note and not note[0].startswith("not computed: not a") for note in notes)

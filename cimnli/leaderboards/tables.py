@@ -15,7 +15,6 @@ from cimnli.leaderboards.entries import gather, open_runs
 from cimnli.leaderboards.latex import latex
 from cimnli.leaderboards.layouts import LAYOUTS
 from cimnli.leaderboards.other_tables import dataset_statistics, human_study
-from cimnli.leaderboards.plots import plots
 from cimnli.leaderboards.printing import markdown, printed
 from cimnli.leaderboards.results import results
 
@@ -41,6 +40,8 @@ def tables(
     made: dict[str, pd.DataFrame] = {}
     files: dict[str, str | bytes | None] = {}
     if others or not (by_kind or elsewhere):
+        from cimnli.leaderboards.plots import plots  # Matplotlib is slow to import, and a benchmark's table has no plot
+
         entries = gather(others)
         absent = read_reasons(paths)
         made = {name: results(layout, entries, absent) for name, layout in LAYOUTS.items()}
