@@ -17,7 +17,7 @@ from cimnli.judge.verdict import VERSION
 from cimnli.leaderboards.absences import NOT_RUN, read_reasons, write_reasons
 from cimnli.leaderboards.benchmark_board import BenchmarkBoard
 from cimnli.leaderboards.domains import DomainBoard, by_domain
-from cimnli.leaderboards.entries import Entry, commonest_data, data_of, gather, open_runs
+from cimnli.leaderboards.entries import DataLabel, Entry, commonest_data, data_of, gather, open_runs
 from cimnli.leaderboards.measured import estimate
 from cimnli.leaderboards.other_tables import STATISTICS
 from cimnli.leaderboards.printing import budget, figure
@@ -87,7 +87,7 @@ def _papers_board(folder: Path, added: list[Path], runs: list[Run]) -> Path:
         judge=next((entry.runs["test"].record.metrics["success"].version for entry in filter(_ranked, entries)), None),
         current_judge=VERSION,
         datasets=[
-            (markdown_text(data), markdown_text("; ".join(_further(ranked).values())), _rankings(ranked))
+            (markdown_text(str(data)), markdown_text("; ".join(map(str, _further(ranked).values()))), _rankings(ranked))
             for data, ranked in sorted(datasets.items(), key=lambda item: (-len(item[1]), item[0]))
         ],
         absent=[markdown_text(f"{name}: {reason}") for name, reason in absent.items()],
@@ -109,7 +109,7 @@ def _success(entry: Entry) -> float:
     return entry.runs["test"].value("success") or 0.0
 
 
-def _further(entries: Sequence[Entry]) -> dict[str, str]:
+def _further(entries: Sequence[Entry]) -> dict[str, DataLabel]:
     """The data behind the columns of large and hard."""
     return {part: data for part in ("large", "hard") if (data := commonest_data(entries, part))}
 

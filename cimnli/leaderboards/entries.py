@@ -26,6 +26,18 @@ class _Place(NamedTuple):
     limit: int | None
 
 
+class DataLabel(NamedTuple):
+    """What a run was scored on, in words. Runs with equal labels had the same examples."""
+
+    split: str
+    instructions: str
+    objects: str
+    whole: bool  # whether that was all of the split
+
+    def __str__(self) -> str:
+        return f"{self.split}, {self.instructions}, {self.objects}"
+
+
 @dataclass(frozen=True)
 class Entry:
     runs: dict[str, Run]  # by part: test, large, hard, or direct, which is test in the direct wording
@@ -135,17 +147,22 @@ def _homes(run: Run, tests: Mapping[Key, Run]) -> list[Key]:
     return alike or [key for key, theirs in limits.items() if not limit and theirs and theirs >= size]
 
 
-def data_of(run: Run) -> str:
+def data_of(run: Run) -> DataLabel:
     data, limit = run.record.dataset, run.record.limit
     fewest, most = data.settings["objects"]
     ids = run.record.ids
     count = f"{len(ids)} chosen ({digest(ids)[:6]}) of {data.instructions}" if ids else str(data.instructions)
     count = f"first {limit} of {count}" if limit else count
     kind = " hard" if data.hard and data.split != "hard" else ""
-    return f"{data.split} {data.fingerprint[:8]}, {count}{kind} instructions, {fewest}-{most} objects"
+    return DataLabel(
+        split=f"{data.split} {data.fingerprint[:8]}",
+        instructions=f"{count}{kind} instructions",
+        objects=f"{fewest}-{most} objects",
+        whole=not (ids or limit),
+    )
 
 
-def commonest_data(entries: Iterable[Entry], part: str) -> str | None:
+def commonest_data(entries: Iterable[Entry], part: str) -> DataLabel | None:
     """That which the most of them were run on. Only those runs are set side by side."""
     used = Counter(data_of(entry.runs[part]) for entry in entries if part in entry.runs)
     return max(sorted(used), key=used.__getitem__, default=None)

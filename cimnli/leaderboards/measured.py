@@ -37,7 +37,7 @@ def measured_row(entry: Entry, cells: Mapping[str, Cell], reasons: Reasons) -> R
             notes[note].append(column)
     used = [run for part, run in entry.runs.items() if any(cell.part == part for cell in cells.values())]
     row["folder"] = used[0].folder.resolve()
-    row["data"] = "; ".join(dict.fromkeys(map(data_of, used)))
+    row["data"] = "; ".join(dict.fromkeys(str(data_of(run)) for run in used))
     said = [note if len(columns) == len(cells) else f"{', '.join(columns)}: {note}" for note, columns in notes.items()]
     row["note"] = NOTE_BREAK.join(_unbroken(remark) for remark in (entry.caveat, *said) if remark)
     return row

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cimnli.datasets.operations import OPERATIONS
 from cimnli.eval.runs import Run
-from cimnli.leaderboards.entries import Entry, commonest_data, data_of
+from cimnli.leaderboards.entries import DataLabel, Entry, commonest_data, data_of
 
 # A file's axis, and its rows of panels, each a split and a family of slices. Operations stand apart, since an add
 # has other numbers of hops and would bend a line of all three.
@@ -47,8 +47,7 @@ def _figure(datasets: list[list[Entry]], label: str, grid: list[list[tuple[str, 
                 if data_of(run) == data:
                     _line(panel, run, f"{family}/", style)
             panel.set(xlabel=label, ylim=(-2, 102))
-            split, count, _ = data.split(", ") if data else (f"{part} (not run)", "", "")
-            title = f"{split},\n{count}" if " of " in count else split
+            title = _title(part, data)
             panel.set_title(f"{family} on {title}" if family in OPERATIONS else title, fontsize=10)
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         panels[0].set_ylabel("success (%), with 95% intervals")
@@ -62,6 +61,12 @@ def _figure(datasets: list[list[Entry]], label: str, grid: list[list[tuple[str, 
         panels[-1].legend(keys, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     figure.savefig(file := BytesIO(), format="png", dpi=100)
     return file.getvalue()
+
+
+def _title(part: str, data: DataLabel | None) -> str:
+    if data is None:
+        return f"{part} (not run)"
+    return data.split if data.whole else f"{data.split},\n{data.instructions}"
 
 
 def _line(panel: Axes, run: Run, prefix: str, style: dict[str, str]) -> None:
