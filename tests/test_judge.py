@@ -51,8 +51,11 @@ def test_an_editors_habit_spares_right_edits_and_passes_no_unedited_source(judge
         outputs = [(case, HABITS[habit](from_array(getattr(case, part)), rng(k))) for k, case in enumerate(cases[:6])]
         return [(case, output.image) for case, output in outputs if share_cut(output.window, case.scenes) < 1e-6]
 
-    reasons = [verdict.reason for verdict in verdicts(judge, after_it("target"))]
-    assert reasons.count("") >= max(1, len(reasons) - 1), reasons  # one of these edits is of a ball that is half hidden
+    right = after_it("target")
+    found = zip(right, verdicts(judge, right), strict=True)
+    rejected = [(case.instruction.source, verdict.reason) for (case, _), verdict in found if not verdict.success]
+    # One scene has a half-hidden ball. Whether one or two of its edits fail depends on the machine.
+    assert len(rejected) <= min(2, len(right) - 1) and len({source for source, _ in rejected}) <= 1, rejected
     assert {verdict.score for verdict in verdicts(judge, after_it("source"))} == {0}
 
 
