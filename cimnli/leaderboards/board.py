@@ -18,7 +18,6 @@ from cimnli.leaderboards.absences import NOT_RUN, read_reasons, write_reasons
 from cimnli.leaderboards.benchmark_board import BenchmarkBoard
 from cimnli.leaderboards.domains import DomainBoard, by_domain
 from cimnli.leaderboards.entries import DataLabel, Entry, commonest_data, data_of, gather, open_runs
-from cimnli.leaderboards.measured import estimate
 from cimnli.leaderboards.other_tables import STATISTICS
 from cimnli.leaderboards.printing import budget, figure
 from cimnli.leaderboards.publishing import GENERATED, PAGE, held_runs, places_for, publish
@@ -123,11 +122,11 @@ def _rankings(entries: Sequence[Entry]) -> dict[str, str]:
         test = entry.runs["test"]
         alike = {part: run for part, run in entry.runs.items() if data_of(run) == further.get(part)}
         shown = {"test": test} | alike
-        success = estimate(test, "all", "success")
+        success = test.estimate("success")
         large, hard = alike.get("large"), alike.get("hard")
         columns = [(test, "zh", "success"), (test, "mh", "success"), (large, "all", "success")]
         columns += [(hard, "mh", "success"), (test, "all", "r1")]
-        cells = [figure(estimate(*column).get("value")).text for column in columns]
+        cells = [figure(run.value(metric, slice) if run else None).text for run, slice, metric in columns]
         cells[3] += " \N{DAGGER}" * bool(cells[3] and model.trained_for_hard is False)
         classes[None if model.entry.reference else model.supervision].append(
             [

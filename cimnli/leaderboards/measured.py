@@ -19,10 +19,6 @@ NOTE_BREAK = "; "  # between the remarks in a row's note
 ENDS = ("low", "high")
 
 
-def estimate(run: Run | None, slice: str, metric: str) -> dict[str, float]:
-    return run.estimate(metric, slice) if run else {}
-
-
 def measured_row(entry: Entry, cells: Mapping[str, Cell], reasons: Reasons) -> Row:
     model = entry.model
     row: Row = {"model": model.name, "train_size": model.train_size, "origin": "measured"}
@@ -31,7 +27,8 @@ def measured_row(entry: Entry, cells: Mapping[str, Cell], reasons: Reasons) -> R
     notes = defaultdict(list)
     for column, cell in cells.items():
         run = entry.runs.get(cell.part)
-        for name, figure in estimate(run, cell.slice, cell.metric).items():
+        estimate = run.estimate(cell.metric, cell.slice) if run else {}
+        for name, figure in estimate.items():
             row[column if name == "value" else f"{column}_{name}"] = figure
         for note in _notes(run, cell) if run else [_why_not(entry, cell.part, reasons)]:
             notes[note].append(column)
